@@ -1,0 +1,5 @@
+"""The `irstore` command: a thin layer over the library."""
+
+from .app import main
+
+__all__ = ["main"]

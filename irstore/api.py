@@ -1,0 +1,110 @@
+"""`Store` and `run`: the library behind the command line."""
+
+from __future__ import annotations
+
+import os
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Self
+
+from .errors import UsageError
+from .runner.cache import Cache
+from .runner.pipeline import Pipeline
+from .runner.result import Result
+from .runner.run import Runner
+from .runner.settings import Settings
+from .store.database import Database
+from .syntax.source import Source
+
+if TYPE_CHECKING:
+    from .module import Module
+    from .rewrite import Pass
+
+DEFAULT_PATH = os.path.join(".irstore", "store.db")
+
+
+class StoreWarning(UserWarning):
+    """The store could not be used, or was damaged. The run's output is right all the same."""
+
+
+class Store:
+    """A SQLite file of modules, cached results and history: `path`, else $IRSTORE_DB, else .irstore/store.db.
+
+    The file is created by the first write. Use one Store per thread.
+    """
+
+    def __init__(
+        self, path: str | os.PathLike[str] | None = None, *, warn: Callable[[str], None] | None = None
+    ) -> None:
+        self.path = os.fspath(path or os.environ.get("IRSTORE_DB") or DEFAULT_PATH)
+        self.database = Database(self.path)
+        self.warn = warn or (lambda message: warnings.warn(message, StoreWarning, stacklevel=3))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.database.close()
+
+    def add(
+        self, module: str | bytes | Module, name: str | None = None, *, path: str = "<string>", jobs: int = 1
+    ) -> str:
+        """Store a module until it is removed, and return its hash. A name moves to the module given it last."""
+        from .module import Module, read
+        from .store import catalog
+
+        if not isinstance(module, Module):
+            module = read(module, path=path, jobs=jobs)
+        catalog.keep(self.database, module.nodes, module.digest, name, path, time.time())
+        return module.hash
+
+    def module(self, hash_or_name: str) -> Module:
+        """A stored module, whose functions are loaded only when they are asked for."""
+        from .module import Module
+        from .store import catalog
+        from .store.nodes import Nodes
+        from .store.session import Session
+
+        return Module(Nodes(Session(self.database.fetch)), catalog.resolve(self.database, hash_or_name))
+
+    def show(self, hash_or_name: str) -> str:
+        return self.module(hash_or_name).text
+
+
+def run(
+    source: str | bytes | Module,
+    pipeline: str = "default",
+    *,
+    store: Store | None = None,
+    path: str = "<string>",
+    jobs: int = 1,
+    split_input_file: bool = False,
+    verify_cache: bool = False,
+    verify_each: bool = False,
+    max_rewrites: int | None = None,
+    load: Sequence[str | os.PathLike[str]] = (),
+    passes: Sequence[Pass] = (),
+    progress: Callable[[int, int], None] | None = None,
+) -> Result:
+    """Run passes over MLIR text, or a `Module`. Without a store, nothing is reused or kept.
+
+    `path` names the input in errors and history. `load` are files of passes, and `passes` are passes
+    made in this process; the pipeline can name those of both. The rest are as the flags of `irstore run`.
+    """
+    cache = Cache(store.database) if store else None
+    settings = Settings(jobs, verify_each, max_rewrites, progress)
+    runner = Runner(Pipeline(pipeline, load, passes), cache, settings, verify_cache)
+    if isinstance(source, str | bytes):
+        data = source.encode(errors="surrogateescape") if isinstance(source, str) else source
+        result = runner.run_file(Source(data, path), split_input_file)
+    elif split_input_file:
+        raise UsageError("only text can be split")
+    else:
+        result = runner.run_file(Source(source.text.encode(), path))
+    if store and cache and (warning := cache.warning()):
+        store.warn(warning)
+    return result

@@ -1,0 +1,96 @@
+"""What is known about an op from its name alone, declared or not.
+
+The stored form of an op depends on these tables and never on declarations, so a module keeps its
+hash when a user declares more ops.
+"""
+
+from ..ir.form import FREE, READ, REGION, UNKNOWN, WRITE, Form
+
+# No custom syntax in these dialects reads the name of a value, or holds a bare `dialect.word`.
+_FAMILIAR = frozenset(
+    "affine arith bufferization builtin cf complex flow func hal index iree_tensor_ext linalg math"
+    " memref scf std stream tensor ub util vector".split()
+)
+BARE_OPS = frozenset(
+    {"return", "call", "call_indirect", "constant", "module", "func", "unrealized_conversion_cast"}
+)
+MODULES = frozenset({"module", "builtin.module"})
+EXECUTABLES = frozenset({"flow.executable", "stream.executable", "hal.executable", "hal.executable.variant"})
+
+# Their regions see every outer value, and their syntax binds names only as `%x = ...`, as
+# `(%i, %j) in`, or in a list of its own before the region.
+_TRANSPARENT = frozenset(
+    "scf.for scf.if scf.while scf.forall scf.forall.in_parallel scf.parallel scf.reduce scf.execute_region"
+    " scf.index_switch affine.for affine.if affine.parallel tensor.generate tensor.pad".split()
+)
+CLOSURES = frozenset({"flow.dispatch.region", "flow.dispatch.workgroups", "flow.ex.stream.fragment"})
+_EXPORTS = frozenset({"flow.executable.export", "stream.executable.export", "hal.executable.export"})
+
+WHOLE_VIEWS = frozenset({"memref.cast", "memref.expand_shape", "memref.collapse_shape", "memref.reshape"})
+VIEWS = WHOLE_VIEWS | {"memref.subview", "memref.view", "memref.reinterpret_cast", "memref.transpose"}
+
+_PURE_DIALECTS = frozenset({"arith", "index", "tensor", "math", "complex", "scf"})
+_PURE = (
+    VIEWS
+    | CLOSURES
+    | {"affine.apply", "affine.min", "affine.max", "affine.for", "affine.if", "affine.yield"}
+    | {"linalg.index", "linalg.yield", "memref.get_global", "hal.interface.binding.subspan"}
+    | {"cf.br", "cf.cond_br", "cf.switch"}
+)
+# The effect, and the position of the operand that it falls on.
+_ON_OPERAND = {
+    "affine.load": (READ, 0),
+    "affine.store": (WRITE, 1),
+    "memref.realloc": (FREE, 0),
+    "flow.dispatch.tensor.store": (WRITE, 1),
+    "iree_tensor_ext.dispatch.tensor.store": (WRITE, 1),
+}
+
+
+def is_familiar(name: str) -> bool:
+    return name in BARE_OPS or ("." in name and name.partition(".")[0] in _FAMILIAR)
+
+
+def is_transparent(name: str) -> bool:
+    return name in _TRANSPARENT or name.startswith("linalg.")
+
+
+def is_function(name: str) -> bool:
+    return name in ("func", "util.initializer") or name.endswith(".func")
+
+
+def is_container(name: str) -> bool:
+    """Its one region lists symbols, which are stored and rewritten one by one."""
+    return name in MODULES or name in EXECUTABLES or name.endswith(".module")
+
+
+def has_signature(name: str) -> bool:
+    """`(%x: T)` in its syntax binds an argument of the next region."""
+    return is_function(name) or name in CLOSURES or name in _EXPORTS
+
+
+def may_shadow(name: str) -> bool:
+    """Whether its custom syntax may bind names in ways that the reader cannot see."""
+    return not (is_transparent(name) or name in MODULES or (has_signature(name) and is_familiar(name)))
+
+
+def set_effects(form: Form) -> None:
+    """Fill in the effects of an op that has no declaration."""
+    name = form.name
+    if name in _PURE or ("." in name and name.partition(".")[0] in _PURE_DIALECTS):
+        form.effects = 0
+    elif name in _ON_OPERAND and form.operand_count > _ON_OPERAND[name][1]:
+        form.effects, position = _ON_OPERAND[name]
+        form.written = [position] if form.effects == WRITE else []
+        form.freed = [position] if form.effects == FREE else []
+    elif name.startswith("linalg.") and _has_outs(form):
+        # A dialect's type, or one behind a long alias, may be a buffer too.
+        on_buffers = "memref<" in form.template or "!" in form.template
+        form.effects = READ | WRITE if on_buffers else 0
+        form.written = list(range(form.operand_count)) if on_buffers else []
+    else:
+        form.effects = UNKNOWN
+
+
+def _has_outs(form: Form) -> bool:
+    return REGION in form.template if form.style.generic else " outs(" in form.template

@@ -1,0 +1,42 @@
+"""Writing output files the way build systems expect."""
+
+import os
+import stat
+from collections.abc import Iterable
+
+
+def write_atomically(path: str, data: bytes, *, keep_if_same: bool = False) -> None:
+    """A reader sees the old file or the new one. `keep_if_same` leaves equal bytes untouched, time included."""
+    try:
+        existing = os.stat(path)
+    except FileNotFoundError:
+        existing = None
+    if existing and not stat.S_ISREG(existing.st_mode):  # /dev/null, a pipe
+        with open(path, "wb") as file:
+            file.write(data)
+        return
+    if existing and keep_if_same and existing.st_size == len(data):
+        with open(path, "rb") as file:
+            if file.read() == data:
+                return
+    target = os.path.realpath(path)
+    temporary = os.path.join(os.path.dirname(target), f".irstore-{os.urandom(6).hex()}.tmp")
+    try:
+        with open(temporary, "xb") as file:
+            file.write(data)
+        if existing:
+            os.chmod(temporary, stat.S_IMODE(existing.st_mode))
+        os.replace(temporary, target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, path) from None
+    finally:
+        if os.path.exists(temporary):
+            os.unlink(temporary)
+
+
+def depfile(target: str, dependencies: Iterable[str]) -> bytes:
+    """A rule in the Makefile syntax that Ninja, Make and CMake read."""
+    escapes = str.maketrans({" ": "\\ ", "#": "\\#", "$": "$$"})
+    return os.fsencode(
+        f"{target.translate(escapes)}: {' '.join(each.translate(escapes) for each in dependencies)}\n"
+    )

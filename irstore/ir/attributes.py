@@ -1,0 +1,115 @@
+"""Attributes are text, in the notation of the generic form. This module reads and writes literals."""
+
+import re
+import struct
+from functools import lru_cache
+from typing import NamedTuple
+
+from .text import split_outside_brackets
+from .types import I1, INDEX, Size, integer_width
+
+UNIT = "unit"
+_DYNAMIC = -(2**63)
+_NUMBER = re.compile(r"-?(?:0x[0-9A-Fa-f]+|\d+(?:\.\d*(?:[eE][-+]?\d+)?)?)")
+_STRUCT_CODES = {"f16": "<e", "f32": "<f", "f64": "<d"}
+
+
+class Constant(NamedTuple):
+    """An integer, a float or `dense<...>`, with its type."""
+
+    literal: str
+    type: str
+
+    def __str__(self) -> str:
+        return self.literal if self.literal in ("true", "false") else f"{self.literal} : {self.type}"
+
+    @property
+    def is_dense(self) -> bool:
+        return self.literal.startswith("dense<")
+
+    @property
+    def integer(self) -> int | None:
+        """A scalar integer's value, read as signed: `true` is -1."""
+        width = bit_width(self.type)
+        if width is None or "." in self.literal or self.is_dense:
+            return None
+        return to_signed(parse_integer(self.literal), width)
+
+    @classmethod
+    def of_integer(cls, value: int, type: str = INDEX) -> "Constant":
+        """The value, wrapped to the type's width and spelled as MLIR spells it."""
+        if type == I1:
+            return cls("true" if value & 1 else "false", type)
+        width = bit_width(type) or 64
+        return cls(str(value % 2**width if type.startswith("ui") else to_signed(value, width)), type)
+
+
+TRUE = Constant("true", I1)
+FALSE = Constant("false", I1)
+
+
+def bit_width(type: str) -> int | None:
+    return 64 if type == INDEX else integer_width(type)
+
+
+def parse_integer(literal: str) -> int:
+    if literal in ("true", "false"):
+        return int(literal == "true")
+    return int(literal, 16 if "x" in literal else 10)
+
+
+def to_signed(value: int, width: int) -> int:
+    half = (1 << width) >> 1
+    return (value + half) % (1 << width) - half
+
+
+def split_type(attribute: str) -> tuple[str, str | None]:
+    """A literal and the type after its colon, or the one that MLIR gives it by default."""
+    if attribute.startswith('dense<"'):  # may be hundreds of megabytes long
+        literal, _, type = attribute.partition('"> : ')
+        return (literal + '">', type) if type else (attribute, None)
+    *head, tail = split_outside_brackets(attribute, ":")
+    if len(head) == 1:
+        return head[0], tail
+    if attribute in ("true", "false"):
+        return attribute, I1
+    if _NUMBER.fullmatch(attribute):
+        return attribute, "f64" if "." in attribute else "i64"
+    return attribute, None
+
+
+@lru_cache(maxsize=8192)
+def as_constant(attribute: str) -> Constant | None:
+    """None for resources, sparse tensors, parameters and all else whose elements are not in the text."""
+    literal, type = split_type(attribute)
+    if type and (literal in ("true", "false") or literal.startswith("dense<") or _NUMBER.fullmatch(literal)):
+        return Constant(literal, type)
+    return None
+
+
+@lru_cache(maxsize=8192)
+def identity(constant: Constant) -> tuple[str, int | str]:
+    """Equal for constants only if their types and bits are: `0.0` is not `-0.0`."""
+    if (integer := constant.integer) is not None:
+        return constant.type, integer
+    if constant.literal.startswith("0x"):
+        return constant.type, int(constant.literal, 16)
+    if constant.is_dense or "x" in constant.literal:
+        return constant.type, constant.literal
+    number = float(constant.literal)
+    try:
+        return constant.type, int.from_bytes(struct.pack(_STRUCT_CODES[constant.type], number), "little")
+    except (KeyError, OverflowError):
+        return constant.type, number.hex()  # MLIR too reads every decimal literal as a double first
+
+
+def parse_sizes(attribute: str) -> list[Size]:
+    """The entries of `array<i64: ...>`, `dense<[...]> : T` or `[...]`; None marks a dynamic one."""
+    listed = attribute.partition(":")[2] if attribute.startswith("array") else attribute.partition("> :")[0]
+    numbers = map(int, re.findall(r"(?<![\w-])-?\d+", listed))
+    return [None if number == _DYNAMIC else number for number in numbers]
+
+
+def sizes_attribute(sizes: list[Size], type: str = "i64") -> str:
+    listed = ", ".join(str(_DYNAMIC if size is None else size) for size in sizes)
+    return f"array<{type}: {listed}>" if listed else f"array<{type}>"

@@ -1,0 +1,23 @@
+"""A function or big region as flat data: what is hashed, stored and printed.
+
+docs/format.md describes each field.
+"""
+
+from typing import Any, NamedTuple
+
+# A region is a list of blocks, [argument types or None, ops]; an op is [form, operands, ...].
+Code = list[Any]
+
+
+class Body(NamedTuple):
+    forms: list[tuple[str, int, bool]]  # template, number of results, whether regions echo operands
+    types: list[str]
+    code: Code
+    externals: int  # values used before, or without, a definition
+    forward: list[tuple[int, int]]  # (value, external) for those that are defined later
+    names: list[tuple[int, str]]  # (value, or ~external, and its kept name)
+    values: int
+    size: int  # positions, those of nested nodes included
+    ops: int  # the same for ops alone
+    children: list[bytes]  # the nodes of its big regions
+    numeric: bool  # some kept name, here or in a nested node, looks like %argN

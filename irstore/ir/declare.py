@@ -1,0 +1,192 @@
+"""How an op is declared. The reader, the printer, the verifier and the effects all follow from it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar, overload
+
+from .form import Form
+from .graph import Operation, Region, Value
+
+T = TypeVar("T")
+
+Check = Callable[[Form], str | None]  # says what is wrong, if anything
+TypeRule = str | Callable[[Form], str | None]  # the type of a value whose syntax does not show it
+
+DECLARED: dict[str, list[type[Op]]] = {}  # by name; an op that changed between versions has several
+FORMS: dict[tuple[str, int], Form] = {}  # by template and result count; a new declaration outdates them
+
+
+class Kind(NamedTuple):
+    """A family of types."""
+
+    description: str
+    holds: Callable[[str], bool]
+
+
+class Field(Generic[T]):
+    name: str
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    @overload
+    def __get__(self, op: None, owner: type) -> Self: ...
+    @overload
+    def __get__(self, op: Operation, owner: type) -> T: ...
+    def __get__(self, op: Operation | None, owner: type) -> Any:
+        return self if op is None else self.read(op)
+
+    def read(self, op: Operation) -> T:
+        raise NotImplementedError
+
+
+class ValueField(Field[T]):
+    """Operands or results."""
+
+    least = 1
+    most: int | None = 1
+
+    def __init__(self, kind: Kind | None = None, *, type: TypeRule | None = None, effect: int = 0) -> None:
+        self.kind = kind
+        self.type = type
+        self.effect = effect
+
+
+class OperandField(ValueField[T]):
+    pass
+
+
+class ResultField(ValueField[T]):
+    pass
+
+
+class operand(OperandField[Value]):
+    def read(self, op: Operation) -> Value:
+        return op.operands[op.form.slots[self.name][0]]
+
+
+class optional_operand(OperandField[Value | None]):
+    least = 0
+
+    def read(self, op: Operation) -> Value | None:
+        slots = op.form.slots[self.name]
+        return op.operands[slots[0]] if slots else None
+
+
+class operand_list(OperandField[list[Value]]):
+    least, most = 0, None
+
+    def read(self, op: Operation) -> list[Value]:
+        return list(map(op.operands.__getitem__, op.form.slots[self.name]))
+
+
+class result(ResultField[Value]):
+    def read(self, op: Operation) -> Value:
+        return op.results[0]
+
+
+class result_list(ResultField[list[Value]]):
+    least, most = 0, None
+
+    def read(self, op: Operation) -> list[Value]:
+        return op.results
+
+
+class AttributeField(Field[T]):
+    """`stored_as` is its name in the generic form, where that is not the field's."""
+
+    def __init__(
+        self,
+        notation: str = "attribute",
+        *,
+        stored_as: str | None = None,
+        choices: dict[str, str] | None = None,
+        type: str | None = None,
+    ) -> None:
+        self.notation = notation  # how custom syntax writes it: see irstore.syntax.notations
+        self.stored_as = stored_as
+        self.choices = choices  # custom text -> attribute
+        self.type = type  # a type that custom syntax leaves out
+
+    @property
+    def key(self) -> str:
+        return self.stored_as or self.name
+
+
+class attribute(AttributeField[str]):
+    """The attribute's text; empty if the op does not have it."""
+
+    def read(self, op: Operation) -> str:
+        return op.form.attributes.get(self.key, "")
+
+
+class flag(AttributeField[bool]):
+    """A unit attribute, which custom syntax writes as the field's name."""
+
+    def read(self, op: Operation) -> bool:
+        return self.key in op.form.attributes
+
+
+class region(Field[Region]):
+    position: int
+
+    def read(self, op: Operation) -> Region:
+        return op.regions[self.position]
+
+
+class Op(Operation):
+    """Subclass with `name="dialect.op"` to declare an op; `older` lists its former names.
+
+    Without a name, the subclass only groups ops, and a rewrite on it applies to them all.
+    """
+
+    __slots__ = ()
+
+    syntax: ClassVar[str | Sequence[str]] = ()  # several if it changed between versions
+    checks: ClassVar[Sequence[Check]] = ()
+    effects: ClassVar[int] = 0  # beyond those declared on its operands and result
+    holds_constants: ClassVar[bool] = False  # a function or closure
+    always_generic: ClassVar[Sequence[int]] = ()  # syntaxes that no current compiler reads
+
+    names: ClassVar[tuple[str, ...]] = ()
+    fields: ClassVar[dict[str, Field[Any]]] = {}
+    operand_fields: ClassVar[list[OperandField[Any]]] = []
+    result_field: ClassVar[ResultField[Any] | None] = None
+    region_count: ClassVar[int] = 0
+
+    def __init_subclass__(cls, name: str | None = None, older: Sequence[str] = ()) -> None:
+        cls.fields = cls.fields | {key: each for key, each in vars(cls).items() if isinstance(each, Field)}
+        cls.operand_fields = [each for each in cls.fields.values() if isinstance(each, OperandField)]
+        cls.result_field = next((each for each in cls.fields.values() if isinstance(each, ResultField)), None)
+        regions = [each for each in cls.fields.values() if isinstance(each, region)]
+        for position, each in enumerate(regions):
+            each.position = position
+        cls.region_count = len(regions)
+        if name:
+            cls.names = (name, *older)
+            for spelling in cls.names:
+                # Loading an edited file again replaces its declarations.
+                others = [each for each in DECLARED.get(spelling, []) if repr(each) != repr(cls)]
+                DECLARED[spelling] = [*others, cls]
+            FORMS.clear()
+
+    @classmethod
+    def syntaxes(cls) -> Sequence[str]:
+        return [cls.syntax] if isinstance(cls.syntax, str) else cls.syntax
+
+    @classmethod
+    def split_operands(cls, count: int) -> dict[str, int] | None:
+        """How many generic operands each field has, in their order, when no attribute says so."""
+        sizes = {each.name: each.least for each in cls.operand_fields}
+        varying = [each.name for each in cls.operand_fields if each.least != each.most]
+        if len(varying) > 1:
+            return None
+        if varying:
+            sizes[varying[0]] = max(0, count - sum(sizes.values()))
+        return sizes
+
+    @classmethod
+    def effects_of(cls, form: Form) -> dict[str, int]:
+        """The effect on each operand field, for an op whose attributes or types decide it."""
+        return {each.name: each.effect for each in cls.operand_fields}

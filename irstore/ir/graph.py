@@ -1,0 +1,209 @@
+"""Values, ops, blocks and regions.
+
+An `origin` is a position in the function that was read: ops and block arguments, counted in the
+order of the text. Locations and line numbers are looked up by it, and so are not part of the graph.
+An op that a rewrite made has the origin `~step`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+
+from .form import Form
+
+
+class Value:
+    """An op's result, a block's argument, or a name that only an opaque op's text explains."""
+
+    __slots__ = ("name", "op", "origin", "type", "uses")
+
+    def __init__(self, type: str, op: Operation | None = None) -> None:
+        self.type = type  # empty where only an opaque op knows it
+        self.op = op
+        self.name: str | None = None  # kept only where custom syntax might read it
+        self.origin = 0
+        # An ordered set of (user, operand position). Filled in when rewriting starts.
+        self.uses: dict[tuple[Operation | Seal, int], None] = {}
+
+    @property
+    def is_used(self) -> bool:
+        return bool(self.uses)
+
+    @property
+    def users(self) -> list[Operation]:
+        """The op behind each use. Opens the sealed regions that use this value."""
+        while seals := [user for user, _ in self.uses if isinstance(user, Seal)]:
+            seals[0].open()
+        return [user for user, _ in self.uses if isinstance(user, Operation)]
+
+
+class Operation:
+    """One op. Declared ops are subclasses, with a named field for each operand and attribute."""
+
+    __slots__ = (
+        "block",
+        "form",
+        "next",
+        "operands",
+        "origin",
+        "previous",
+        "regions",
+        "results",
+        "successors",
+    )
+
+    def __init__(self, form: Form, operands: list[Value], origin: int = 0) -> None:
+        self.form = form
+        self.operands = operands  # in the order of its text
+        self.origin = origin
+        types = form.result_types
+        self.results = [Value(types[0], self)] if len(types) == 1 else [Value(each, self) for each in types]
+        self.regions: Sequence[Region] = ()
+        self.successors: Sequence[Block] = ()
+        self.block: Block | None = None
+        self.previous: Operation | None = None
+        self.next: Operation | None = None
+
+    @property
+    def name(self) -> str:
+        return self.form.name
+
+    @property
+    def attributes(self) -> dict[str, str]:
+        """A copy of the attributes, as text. Empty for an opaque op."""
+        return dict(self.form.attributes)
+
+    @property
+    def parent(self) -> Operation | None:
+        return self.block.region.op if self.block else None
+
+    def ancestors(self) -> Iterator[Operation]:
+        op = self.parent
+        while op:
+            yield op
+            op = op.parent
+
+    def adopt(self, regions: Sequence[Region]) -> None:
+        self.regions = regions
+        for region in regions:
+            region.op = self
+
+    def walk(self) -> list[Operation]:
+        """The ops inside this one, in the order of the text. Opens sealed regions."""
+        return [
+            inner
+            for region in self.regions
+            for block in region.blocks
+            for op in block
+            for inner in (op, *op.walk())
+        ]
+
+    def __repr__(self) -> str:
+        return f"<{self.name}>"
+
+
+class Block:
+    """A list of ops, linked so that inserting and erasing cost the same in a block of any size."""
+
+    __slots__ = ("arguments", "first", "labelled", "last", "region")
+
+    def __init__(self, region: Region) -> None:
+        self.region = region
+        self.arguments: list[Value] = []
+        self.labelled = False  # an entry block needs its label only to show that it exists
+        self.first: Operation | None = None
+        self.last: Operation | None = None
+
+    def __iter__(self) -> Iterator[Operation]:
+        op = self.first
+        while op:
+            following = op.next
+            yield op
+            op = following
+
+    def append(self, op: Operation) -> None:
+        last = op.previous = self.last
+        op.block = self
+        if last is None:
+            self.first = op
+        else:
+            last.next = op
+        self.last = op
+
+    def insert(self, op: Operation, before: Operation | None) -> None:
+        if before is None:
+            self.append(op)
+            return
+        op.block, op.previous, op.next = self, before.previous, before
+        if before.previous is None:
+            self.first = op
+        else:
+            before.previous.next = op
+        before.previous = op
+
+    def remove(self, op: Operation) -> None:
+        if op.previous is None:
+            self.first = op.next
+        else:
+            op.previous.next = op.next
+        if op.next is None:
+            self.last = op.previous
+        else:
+            op.next.previous = op.previous
+        op.block = op.previous = op.next = None
+
+
+class Region:
+    __slots__ = ("bound", "echoes", "op", "open_blocks", "seal")
+
+    op: Operation
+
+    def __init__(self) -> None:
+        self.open_blocks: list[Block] = []  # empty while sealed
+        self.seal: Seal | None = None
+        self.bound: list[Value] = []  # entry arguments that the op's own text names
+        # Inside the region, these stand for the operands of an op that may shadow. They print
+        # under the operands' names, and nothing is known about them.
+        self.echoes: list[Value] = []
+
+    @property
+    def blocks(self) -> list[Block]:
+        if self.seal:
+            self.seal.open()
+        return self.open_blocks
+
+    @property
+    def arguments(self) -> list[Value]:
+        return self.bound or (self.blocks[0].arguments if self.blocks else [])
+
+
+class Seal:
+    """Stands for the contents of a big region, which are a node of their own in the store."""
+
+    __slots__ = ("digest", "opener", "operands", "origins", "region", "settled")
+
+    opener: Callable[[Seal], None]
+
+    def __init__(self, region: Region, digest: bytes, operands: list[Value], origins: Sequence[int]) -> None:
+        self.region = region
+        self.digest = digest
+        self.operands = operands  # the outer values that it captures
+        self.origins = origins  # of what is inside, by position
+        self.settled: object = None  # facts about the captures under which no rewrite applies inside
+
+    def open(self) -> None:
+        self.opener(self)
+
+
+def flatten(regions: Sequence[Region], ops: list[Operation], seals: list[Seal]) -> None:
+    """Append what the regions hold, in the order of the text, without opening any seal."""
+    for region in regions:
+        if region.seal:
+            seals.append(region.seal)
+        for block in region.open_blocks:
+            op = block.first
+            while op is not None:
+                ops.append(op)
+                if op.regions:
+                    flatten(op.regions, ops, seals)
+                op = op.next

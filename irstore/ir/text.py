@@ -1,0 +1,49 @@
+"""Small operations on the text of types and attributes."""
+
+import re
+
+STRING = r'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"'
+BARE_NAME = re.compile(r"[A-Za-z_][\w$.]*", re.ASCII)
+_STRUCTURE = re.compile(rf"{STRING}|->|[<>]=|[][(){{}}<>,:]")
+_ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|.)")
+_NEEDS_ESCAPE = re.compile('[\0-\x1f"\\\\\udc80-\udcff]')
+_SYMBOL = re.compile(rf"{STRING}|(::)?(@(?:{STRING}|[\w$.-]+))")
+
+
+def split_outside_brackets(text: str, separator: str = ",") -> list[str]:
+    parts, depth, start = [], 0, 0
+    for match in _STRUCTURE.finditer(text):
+        token = match[0]
+        if token in "([{<":
+            depth += 1
+        elif token in ")]}>":
+            depth -= 1
+        elif token == separator and depth == 0:
+            parts.append(text[start : match.start()].strip())
+            start = match.end()
+    return [*parts, text[start:].strip()]
+
+
+def symbol_name(token: str) -> str:
+    """The name in `@f`, `@"f"` or `"f"`, in one spelling however it was escaped."""
+    name = token.removeprefix("@")
+    if not name.startswith('"'):
+        return name
+    raw = _ESCAPE.sub(_unescape, name[1:-1].encode()).decode(errors="surrogateescape")
+    return _NEEDS_ESCAPE.sub(lambda match: f"\\{ord(match[0]) & 0xFF:02X}", raw)
+
+
+def _unescape(match: re.Match[bytes]) -> bytes:
+    code = match[1]
+    return bytes([int(code, 16)]) if len(code) == 2 else {b"n": b"\n", b"t": b"\t"}.get(code, code)
+
+
+def symbol_reference(name: str) -> str:
+    return f"@{name}" if BARE_NAME.fullmatch(name) else f'@"{name}"'
+
+
+def symbols_named(text: str) -> list[tuple[str, bool]]:
+    """Each symbol in the text, and whether it follows a `::`."""
+    if "@" not in text:
+        return []
+    return [(symbol_name(token), bool(nested)) for nested, token in _SYMBOL.findall(text) if token]

@@ -1,0 +1,129 @@
+"""Apply passes to the open ops of a function or region."""
+
+from collections.abc import Callable, Sequence
+
+from ..errors import Error, RewriteError, brief
+from ..ir.declare import DECLARED
+from ..ir.form import LASTING
+from ..ir.graph import Operation
+from .editor import Step
+from .passes import ERASE_DEAD_OP, Configured, Rewrite
+from .rewriter import Rewriter
+
+_STEPS_PER_OP = 50  # far above what real pipelines need; past it, rewrites are undoing one another
+
+
+class LimitReached(BaseException):
+    """The run was asked to stop after this many rewrites."""
+
+
+class StepError(RewriteError):
+    """Knows the op, but not yet its file and line."""
+
+    def __init__(self, message: str, origin: int) -> None:
+        super().__init__(message, origin)
+        self.message = message
+        self.origin = origin
+
+
+class Driver:
+    def __init__(self, rewriter: Rewriter, size: int, limit: int | None = None) -> None:
+        self.rewriter = rewriter
+        self.editor = rewriter.editor
+        self.limit = limit
+        self.after_pass: Callable[[Configured], None] | None = None
+        self._most_steps = _STEPS_PER_OP * size + 1000
+
+    def settle(self, passes: Sequence[Configured]) -> None:
+        """Run the passes in turn until none changes anything."""
+        quiet = turn = 0
+        while quiet < len(passes):
+            before = self.editor.changes
+            self._visit_all(passes[turn % len(passes)])
+            quiet = quiet + 1 if self.editor.changes == before else 0
+            turn += 1
+
+    def sweep(self, each: Configured) -> None:
+        """Try each op once. Big regions that hold no op of interest stay sealed."""
+        editor, summary = self.editor, self.editor.context.summary
+        while seals := [
+            seal
+            for seal in editor.contents()[1]
+            if any(
+                each.by_class[cls]
+                for name in summary(seal.digest).names
+                for cls in DECLARED.get(name, [Operation])
+            )
+        ]:
+            for seal in seals:
+                seal.open()
+        self.rewriter.options, self.rewriter.notes = each.options, {}
+        if each.definition.survey:
+            each.definition.survey(self.rewriter)
+        for op in editor.contents()[0]:
+            if op.block and each.by_class[type(op)]:
+                self._try(each, op)
+        if self.after_pass:
+            self.after_pass(each)
+
+    def _visit_all(self, each: Configured) -> None:
+        editor, by_class, erases_dead = self.editor, each.by_class, each.erases_dead
+        self.rewriter.options, before = each.options, editor.changes
+        work = [
+            op
+            for op in editor.contents()[0]
+            if by_class[type(op)] or (op.form.erasable and not op.results[0].uses)
+        ]
+        while work:
+            editor.touched = {}
+            for op in work:
+                if op.block is None:
+                    continue
+                if op.form.erasable and erases_dead and self._is_dead(op):
+                    self._check_limit()
+                    editor.erase(op)
+                    editor.steps.append(Step(each.name, ERASE_DEAD_OP, op.form.name, op.origin))
+                elif by_class[type(op)]:
+                    self._try(each, op)
+            work = list(editor.touched)
+        if self.after_pass and editor.changes != before:
+            self.after_pass(each)
+
+    def _is_dead(self, op: Operation) -> bool:
+        for value in op.results:
+            if value.uses:
+                return False
+        return not op.regions or not self.rewriter.effects.of(op) & LASTING
+
+    def _try(self, each: Configured, op: Operation) -> None:
+        editor = self.editor
+        if editor.has_shadows and editor.is_pinned(op.results):
+            return
+        self._check_limit()
+        self.rewriter.op, before = op, editor.changes
+        for candidate in each.by_class[type(op)]:
+            try:
+                candidate.apply(op, self.rewriter)
+            except Error:
+                raise
+            except Exception as error:
+                raise failure(
+                    each, candidate, op, f"raised {type(error).__name__}: {brief(str(error))}"
+                ) from error
+            if editor.changes != before:
+                editor.steps.append(Step(each.name, candidate.name, op.form.name, op.origin))
+                if len(editor.steps) > self._most_steps:
+                    raise failure(
+                        each, candidate, op, f"never settles: it still applies after {self._most_steps} steps"
+                    )
+                return
+
+    def _check_limit(self) -> None:
+        if self.limit is not None and len(self.editor.steps) >= self.limit:
+            raise LimitReached
+
+
+def failure(each: Configured, rewrite: Rewrite, op: Operation, what: str) -> StepError:
+    return StepError(
+        f"on this '{op.name}' op, the rewrite {rewrite.name} of the pass {each.name} {what}", op.origin
+    )

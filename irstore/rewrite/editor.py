@@ -1,0 +1,139 @@
+"""The graph while it is rewritten: use lists, the record of steps, and what to look at again."""
+
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
+from typing import NamedTuple
+
+from ..ir.form import LASTING
+from ..ir.graph import Block, Operation, Region, Seal, Value, flatten
+from .context import Context
+
+
+class Step(NamedTuple):
+    """One application of a rewrite."""
+
+    pass_name: str
+    rewrite: str
+    op: str
+    origin: int
+
+
+class Editor:
+    """Every change goes through here, so the driver always knows whether there was one."""
+
+    def __init__(self, root: Operation, context: Context) -> None:
+        self.root = root
+        self.context = context
+        self.steps: list[Step] = []
+        self.changes = 0
+        self.touched: dict[Operation, None] = {}  # an ordered set
+        self.visited: list[int] = []  # origins
+        self.opened: list[int] = []  # the first origin in each region that was unsealed
+        self.has_shadows = False
+        self._listed_at = -1
+        self._ops: list[Operation] = []
+        self._seals: list[Seal] = []
+        self._link(*self.contents())
+        self.changes = self._listed_at = 0
+
+    def contents(self) -> tuple[list[Operation], list[Seal]]:
+        """The open ops and the seals under the root, in the order of the text."""
+        if self._listed_at != self.changes:
+            self._ops, self._seals, self._listed_at = [], [], self.changes
+            flatten(self.root.regions, self._ops, self._seals)
+        return self._ops, self._seals
+
+    def open(self, seal: Seal) -> list[Operation]:
+        region = seal.region
+        self.unlink(seal)
+        region.seal = None
+        self.context.decode(region, seal.digest, seal.operands, seal.origins)
+        ops: list[Operation] = []
+        seals: list[Seal] = []
+        flatten([region], ops, seals)
+        self._link(ops, seals)
+        self.opened.append(seal.origins[0])
+        self.touched.update(dict.fromkeys(ops))
+        self._listed_at = -1
+        return ops
+
+    def _open(self, seal: Seal) -> None:
+        self.open(seal)
+
+    def _link(self, ops: list[Operation], seals: list[Seal]) -> None:
+        for op in ops:
+            index = 0
+            for value in op.operands:
+                value.uses[op, index] = None
+                if not value.type:  # an opaque op's result has the type that its users give it
+                    value.type = op.form.operand_types[index]
+                index += 1  # noqa: SIM113 (this loop is hot, and enumerate is slower for short lists)
+        self.visited += [op.origin for op in ops]
+        self.has_shadows = self.has_shadows or bool(seals) or any([op.form.may_shadow for op in ops])  # noqa: C419
+        for seal in seals:
+            seal.opener = self._open
+            self.link(seal)
+
+    def link(self, user: Operation | Seal) -> None:
+        for index, value in enumerate(user.operands):
+            value.uses[user, index] = None
+
+    def unlink(self, user: Operation | Seal) -> None:
+        touched = self.touched
+        for index, value in enumerate(user.operands):
+            uses = value.uses
+            del uses[user, index]
+            if not uses and value.op:
+                touched[value.op] = None
+
+    def insert(self, op: Operation, block: Block, before: Operation | None) -> None:
+        """Place an op that is new; its regions, if any, are linked already."""
+        block.insert(op, before)
+        self.link(op)
+        self.touched[op] = None
+        self.changes += 1
+
+    def move(self, op: Operation, block: Block, before: Operation | None) -> None:
+        assert op.block
+        op.block.remove(op)
+        block.insert(op, before)
+        self.changes += 1
+
+    def erase(self, op: Operation) -> None:
+        assert op.block
+        if op.form.effects & LASTING or op.regions:  # the ops around it may be dead now
+            self.touched.update(dict.fromkeys(takewhile(lambda each: each is not self.root, op.ancestors())))
+        op.block.remove(op)
+        self.unlink(op)
+        self.discard(op.regions)
+        self.changes += 1
+
+    def discard(self, regions: Sequence[Region]) -> None:
+        if regions:
+            ops: list[Operation] = []
+            seals: list[Seal] = []
+            flatten(regions, ops, seals)
+            for user in (*ops, *seals):
+                self.unlink(user)
+            for op in ops:
+                op.block = None
+
+    def replace_uses(self, old: Value, new: Value) -> None:
+        new.type = new.type or old.type
+        for user, index in old.uses:
+            user.operands[index] = new
+            if isinstance(user, Operation):
+                self.touched[user] = None
+        new.uses.update(old.uses)
+        old.uses = {}
+        self.changes += 1
+
+    def is_pinned(self, values: Iterable[Value]) -> bool:
+        """Whether an opaque op's text names one of them, which it may do to bind the name anew."""
+        return self.has_shadows and any(
+            user.form.may_shadow
+            if isinstance(user, Operation)
+            else index in self.context.summary(user.digest).pinned
+            for value in values
+            for user, index in value.uses
+        )

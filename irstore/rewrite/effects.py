@@ -1,0 +1,178 @@
+"""What ops may do to memory, and which buffers may be one."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from ..dialects import by_name
+from ..dialects.bufferization import Clone, ToTensor
+from ..dialects.memref import Allocation, Dealloc
+from ..ir.form import FREE, UNKNOWN, WRITE
+from ..ir.graph import Operation, Seal, Value, flatten
+from .context import ARGUMENT, FRESH, OTHER, Captured, CrossesBoundary, Summary
+from .editor import Editor
+
+MANY = 2  # the weight of several frees, or of one that is no `memref.dealloc`
+
+
+class Effects:
+    def __init__(self, editor: Editor, whole_function: bool) -> None:
+        self._editor = editor
+        self._summary = editor.context.summary
+        self._whole_function = whole_function
+        self._arguments: set[Value] | None = None
+
+    def of(self, op: Operation) -> int:
+        """The effects of an op and of everything inside it."""
+        effects = op.form.effects
+        for region in op.regions:
+            if region.seal:
+                effects |= self._summary(region.seal.digest).effects
+            for block in region.open_blocks:
+                for inner in block:
+                    effects |= self.of(inner)
+        return effects
+
+    def root(self, value: Value) -> Value:
+        """Follow view ops to their source."""
+        return self.views(value)[1]
+
+    def views(self, value: Value) -> tuple[list[Operation], Value]:
+        views: dict[Operation, None] = {}
+        while value.op and value.op.name in by_name.VIEWS and value.op.operands and value.op not in views:
+            views[value.op] = None
+            value = value.op.operands[0]
+        return list(views), value.root if isinstance(value, Captured) else value
+
+    def is_whole_view(self, value: Value) -> bool:
+        """Whether it covers all of its root."""
+        views, _ = self.views(value)
+        source = views[-1].operands[0] if views else value
+        if isinstance(source, Captured) and not source.facts.is_root:
+            raise CrossesBoundary
+        return all(view.name in by_name.WHOLE_VIEWS for view in views)
+
+    def root_kind(self, root: Value) -> str:
+        if isinstance(root, Captured):
+            return root.facts.root_kind
+        if root.op:
+            return FRESH if isinstance(root.op, Allocation | Clone) else OTHER
+        if self._arguments is None:
+            function = self._editor.root
+            is_function = self._whole_function and by_name.is_function(function.name)
+            self._arguments = set(function.regions[0].arguments) if is_function else set()
+        return ARGUMENT if root in self._arguments else OTHER
+
+    def may_alias(self, first: Value, second: Value) -> bool:
+        one, other = self.root(first), self.root(second)
+        return one is other or _kinds_may_alias(self.root_kind(one), self.root_kind(other))
+
+    def frees(self, value: Value) -> tuple[int, Operation | None]:
+        """How many ops free this very value (at most MANY), and the op if it is the one and in sight."""
+        if isinstance(value, Captured):
+            inside = self.frees_among(value.uses if value.facts.is_root else ())
+            return min(MANY, inside[0] + value.facts.frees), inside[1]
+        return self.frees_among(value.uses)
+
+    def frees_among(self, uses: Iterable[tuple[Operation | Seal, int]]) -> tuple[int, Operation | None]:
+        weight, found = 0, None
+        for user, index in uses:
+            if isinstance(user, Seal):
+                weight += dict(self._summary(user.digest).frees).get(index, 0)
+            elif user.form.freed and index in user.form.freed:
+                weight += 1 if isinstance(user, Dealloc) else MANY
+                found = user
+            if weight >= MANY:
+                return MANY, None
+        return weight, found
+
+    def between(self, first: Operation, second: Operation) -> Iterator[Operation]:
+        """The ops that may run after `first` and before `second`."""
+        outer: Operation | None = second
+        while outer and outer.block is not first.block:
+            outer = outer.parent
+        op = first.next if outer else None
+        while op and op is not outer:
+            yield op
+            op = op.next
+        if op is None:
+            if not self._whole_function:
+                raise CrossesBoundary
+            yield from (
+                op for region in self._editor.root.regions for block in region.open_blocks for op in block
+            )
+        elif op is not second:
+            yield op  # a loop runs its later ops before `second` too
+
+    def may_free(self, op: Operation) -> bool:
+        return bool(self.of(op) & (FREE | UNKNOWN))
+
+    def may_write(self, op: Operation, buffer: Value) -> bool:
+        """Whether it may write something that may alias the buffer."""
+        if op.form.effects & UNKNOWN or any(self.may_alias(target, buffer) for target in targets(op)):
+            return True
+        for region in op.regions:
+            if region.seal and self._seal_may_write(region.seal, buffer):
+                return True
+            if any(self.may_write(inner, buffer) for block in region.open_blocks for inner in block):
+                return True
+        return False
+
+    def may_change(self, first: Operation, second: Operation, *buffers: Value) -> bool:
+        """Whether something between the two may free anything, or write one of the buffers."""
+        return self.any_between(
+            first, second, lambda op: self.may_free(op) or any(self.may_write(op, each) for each in buffers)
+        )
+
+    def is_written_between(self, first: Operation, second: Operation, buffer: Value) -> bool:
+        return self.any_between(first, second, lambda op: self.may_write(op, buffer))
+
+    def any_between(self, first: Operation, second: Operation, test: Callable[[Operation], bool]) -> bool:
+        """`test` is not asked about ops that have neither effects nor regions."""
+        return any(test(op) for op in self.between(first, second) if op.form.effects or op.regions)
+
+    def _seal_may_write(self, seal: Seal, buffer: Value) -> bool:
+        summary, kind = self._summary(seal.digest), self.root_kind(self.root(buffer))
+        return (
+            bool(summary.effects & UNKNOWN)
+            or any(_kinds_may_alias(inner, kind) for inner in summary.written_inside)
+            or any(self.may_alias(seal.operands[index], buffer) for index in summary.written)
+        )
+
+    def summarize(self, captures: list[Value]) -> Summary:
+        """Of the root's one region, whose captures are plain values."""
+        ops: list[Operation] = []
+        seals: list[Seal] = []
+        flatten(self._editor.root.regions, ops, seals)
+        effects, names, kinds = 0, {op.name for op in ops}, set()
+        written = [target for op in ops if op.form.effects for target in targets(op)]
+        for op in ops:
+            effects |= op.form.effects
+        for seal in seals:
+            inner = self._summary(seal.digest)
+            effects |= inner.effects
+            names.update(inner.names)
+            kinds.update(inner.written_inside)
+            written += [seal.operands[index] for index in inner.written]
+        roots = set(map(self.root, written))
+        kinds.update(map(self.root_kind, roots.difference(captures)))
+        return Summary(
+            effects,
+            [index for index, value in enumerate(captures) if value in roots],
+            sorted(kinds),
+            [(index, weight) for index, value in enumerate(captures) if (weight := self.frees(value)[0])],
+            [index for index, value in enumerate(captures) if self._editor.is_pinned([value])],
+            sorted(names),
+        )
+
+
+def targets(op: Operation) -> list[Value]:
+    """The buffers that the op itself may write."""
+    if op.form.effects & WRITE:
+        written = [op.operands[index] for index in op.form.written]
+        return [value for value in written if not value.type or value.type.startswith(("memref<", "!"))]
+    # The users of a writable tensor may overwrite the buffer behind it.
+    return [op.memref] if isinstance(op, ToTensor) and op.writable else []
+
+
+def _kinds_may_alias(one: str, other: str) -> bool:
+    """Of two different roots."""
+    return FRESH not in (one, other) or OTHER in (one, other)

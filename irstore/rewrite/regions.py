@@ -1,0 +1,152 @@
+"""Rewrite a sealed region on its own, from facts about the values that it captures."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..ir.form import Form, Style
+from ..ir.graph import Block, Operation, Region, Seal, Value
+from ..syntax.forms import form_for
+from .context import OTHER, Captured, Facts
+from .editor import Step
+from .effects import MANY
+from .rewriter import Rewriter
+
+
+class Ancestor(NamedTuple):
+    """All that a region's rewrites know of an op around it."""
+
+    name: str
+    generic: bool
+    holds_constants: bool
+    may_isolate: bool
+
+
+class Outcome(NamedTuple):
+    """What a stage made of a function or region. Origins are positions in its input, or `~step`."""
+
+    body: bytes
+    origins: list[int] | None  # None if nothing changed
+    steps: list[Step]
+    captures: list[int | tuple[str, int]]  # an old capture, or the template and origin of a needed constant
+    keys: list[bytes]  # of the results for regions that went into it
+
+
+class Situation(NamedTuple):
+    ancestors: list[Ancestor]  # innermost first
+    facts: list[Facts]
+
+
+class Surveyor:
+    """Gathers facts for the seals of one function, while it does not change."""
+
+    def __init__(self, rewriter: Rewriter) -> None:
+        self.rewriter = rewriter
+        self._frees: dict[Value, list[tuple[Operation | Seal, int]]] = {}
+
+    def situation(self, seal: Seal) -> Situation:
+        rewriter, effects, owner = self.rewriter, self.rewriter.effects, seal.region.op
+        firsts: dict[Value, int] = {}
+        roots: dict[Value, int] = {}
+        facts = []
+        for index, value in enumerate(seal.operands):
+            root = effects.root(value)
+            is_buffer = not value.type or value.type.startswith("memref<")
+            constant = rewriter.constant_of(value)
+            is_root = value.facts.is_root if isinstance(value, Captured) else root is value
+            facts.append(
+                Facts(
+                    value.type,
+                    firsts.setdefault(value, index),
+                    str(constant) if constant else None,
+                    self._producer(value, owner),
+                    roots.setdefault(root, index),
+                    effects.root_kind(root) if is_buffer else OTHER,
+                    is_root,
+                    self._frees_outside(root, seal) if is_buffer else 0,
+                )
+            )
+        around = [owner, *owner.ancestors()]
+        return Situation(
+            [
+                Ancestor(op.name, op.form.style.generic, op.form.holds_constants, op.form.may_isolate)
+                for op in around
+            ],
+            facts,
+        )
+
+    def _producer(self, value: Value, owner: Operation) -> str | None:
+        if owner.form.may_isolate:
+            return None
+        if isinstance(value, Captured):
+            return value.facts.producer if self.rewriter.can_see(None, owner.block) else None
+        return value.op.name if value.op and self.rewriter.can_see(value.op.block, owner.block) else None
+
+    def _frees_outside(self, root: Value, seal: Seal) -> int:
+        effects = self.rewriter.effects
+        if root not in self._frees:
+            self._frees[root] = [use for use in root.uses if effects.frees_among([use])[0]]
+        outer = root.facts.frees if isinstance(root, Captured) else 0
+        return min(
+            MANY, outer + effects.frees_among(use for use in self._frees[root] if use[0] is not seal)[0]
+        )
+
+
+def stand_ins(facts: Sequence[Facts]) -> list[Value]:
+    values: list[Captured] = []
+    for index, fact in enumerate(facts):
+        values.append(Captured(fact.type) if fact.first == index else values[fact.first])
+        values[-1].facts = fact
+    roots = {fact.root: value for fact, value in zip(facts, values, strict=True) if fact.is_root}
+    for fact, value in zip(facts, values, strict=True):
+        value.root = roots.setdefault(fact.root, value)
+    return [*values]
+
+
+def scaffold(ancestors: Sequence[Ancestor]) -> Region:
+    """An empty region inside stand-ins for the ops around it. Constants needed further out collect in those."""
+    innermost = region = Region()
+    for ancestor in ancestors:
+        form = Form("", 0, Style(ancestor.name, ancestor.generic))
+        form.holds_constants, form.may_isolate = ancestor.holds_constants, ancestor.may_isolate
+        op = Operation(form, [])
+        op.adopt([region])
+        if ancestor is not ancestors[-1]:
+            region = Region()
+            region.open_blocks.append(Block(region))
+            region.open_blocks[0].append(op)
+    return innermost
+
+
+def exported(seal: Seal, captures: list[Value]) -> list[int | tuple[str, int]]:
+    """The rewritten region's captures, in terms that its parent can resolve."""
+    positions = {value: index for index, value in reversed(list(enumerate(captures)))}
+    return [
+        (value.op.form.template, value.op.origin) if value.op else positions[value] for value in seal.operands
+    ]
+
+
+def rebase(origin: int, origins: Sequence[int], first_step: int) -> int:
+    """An outcome's origin, in the terms of what its input came from."""
+    return origins[origin] if origin >= 0 else origin - first_step
+
+
+def adopt_outcome(rewriter: Rewriter, seal: Seal, outcome: Outcome) -> None:
+    """Put a region's result in its place, with the constants that it needs."""
+    assert outcome.origins is not None
+    editor, first, origins = rewriter.editor, len(rewriter.editor.steps), seal.origins
+    operands = []
+    for capture in outcome.captures:
+        if isinstance(capture, int):
+            operands.append(seal.operands[capture])
+            continue
+        form, pool = form_for(capture[0], 1), rewriter.pool(seal.region.op)
+        constant = pool.find(form.attributes["value"])
+        if constant is None:
+            pool.add(constant := form.op_class(form, [], rebase(capture[1], origins, first)), editor)
+        operands.append(constant.results[0])
+    editor.steps += [Step(*step[:3], rebase(step[3], origins, first)) for step in outcome.steps]
+    editor.unlink(seal)
+    seal.digest, seal.operands = outcome.body, operands
+    seal.origins = [origins[origin] if origin >= 0 else origin - first for origin in outcome.origins]
+    editor.link(seal)
+    editor.changes += 1

@@ -1,0 +1,235 @@
+"""What a rewrite can ask and do."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
+
+from ..dialects import arith, by_name
+from ..ir import declare
+from ..ir.attributes import UNIT, Constant, as_constant
+from ..ir.form import Style
+from ..ir.graph import Block, Operation, Region, Value
+from ..syntax import builder
+from .constants import Pool, home_of, is_plain_constant
+from .context import Captured, Context, CrossesBoundary, Symbol
+from .editor import Editor
+from .effects import Effects
+
+AnyOp = TypeVar("AnyOp", bound=Operation)
+DeclaredOp = TypeVar("DeclaredOp", bound=declare.Op)
+
+
+class Rewriter:
+    """A rewrite changes the IR only through this, and learns of what is outside its function only through this.
+
+    New ops go before the op being rewritten, and take its location.
+    """
+
+    op: Operation  # the op being rewritten
+
+    def __init__(self, root: Operation, context: Context, whole_function: bool = True) -> None:
+        self.editor = Editor(root, context)
+        self.effects = Effects(self.editor, whole_function)
+        self.options: Mapping[str, str] = {}
+        self.notes: dict[Any, Any] = {}  # the pass's own, for one sweep of one function
+        self._pools: dict[Block, Pool] = {}
+
+    def producer(self, value: Value, op_class: type[AnyOp]) -> AnyOp | None:
+        """The op that defines the value, if it is of this class and its operands may be used from here."""
+        if isinstance(value.op, op_class):
+            return value.op if self.can_see(value.op.block) else None
+        if isinstance(value, Captured) and value.facts.producer and self.can_see(None):
+            classes = declare.DECLARED.get(value.facts.producer, [Operation])
+            if any(issubclass(each, op_class) for each in classes):
+                raise CrossesBoundary
+        return None
+
+    def can_see(self, block: Block | None, inner: Block | None = None) -> bool:
+        """Whether no opaque op, which may be isolated from above, lies between here and that block."""
+        inner = inner or self.op.block
+        while inner and (block is None or inner.region is not block.region):
+            owner = inner.region.op
+            if block is None and owner is self.editor.root:
+                break
+            if owner.form.may_isolate:
+                return False
+            inner = owner.block
+        return True
+
+    def constant_of(self, value: Value) -> Constant | None:
+        """The integer, float or dense constant that the value is."""
+        if isinstance(value.op, arith.ConstantLike):
+            constant = as_constant(value.op.form.attributes["value"])
+            return constant if constant and constant.type == value.type else None
+        if isinstance(value, Captured) and value.facts.constant:
+            return as_constant(value.facts.constant)
+        return None
+
+    def integer_of(self, value: Value) -> int | None:
+        """Signed: `true` is -1."""
+        constant = self.constant_of(value)
+        return constant.integer if constant else None
+
+    def has_one_use(self, value: Value) -> bool:
+        return value.is_used and len(value.uses) == 1
+
+    def can_replace(self, *values: Value) -> bool:
+        """False if an opaque op's text names one of them. The driver checks the results of the op itself."""
+        return not self.editor.is_pinned(values)
+
+    def lookup(self, name: str) -> Symbol | None:
+        """A symbol of the nearest module. The pass must be declared with `reads_symbols`."""
+        if any(by_name.is_container(op.name) for op in self.op.ancestors()):
+            return None  # a module that shares values among its ops is rewritten whole, and has no table
+        return self.editor.context.lookup(name)
+
+    def enclosing_names(self) -> list[str]:
+        """The names of the ops around this one, innermost first, up to the outermost module."""
+        return [op.name for op in self.op.ancestors()] + self.editor.context.containers()[::-1]
+
+    def ops(self, op_class: type[AnyOp]) -> list[AnyOp]:
+        """The function's ops of this class, for a pass's `survey`."""
+        return [op for op in self.editor.contents()[0] if isinstance(op, op_class)]
+
+    def create(
+        self,
+        op_class: type[DeclaredOp],
+        *,
+        before: Operation | None = None,
+        style: Style | None = None,
+        attributes: Mapping[str, str] | None = None,
+        **fields: Any,
+    ) -> DeclaredOp:
+        """A new op. Each keyword is a field: values for operands, types for results, text for attributes."""
+        style = style or self.style(op_class.names[0])
+        return self._place(self._build(op_class, style, {}, [], dict(attributes or {}), fields), before)
+
+    def rebuild(self, op: DeclaredOp, *, before: Operation | None = None, **fields: Any) -> DeclaredOp:
+        """A new op like this one but for the fields given. It takes the old one's regions."""
+        operands, types = builder.operands_by_field(op), op.form.result_types
+        new = self._build(type(op), op.form.style, operands, types, op.attributes, fields, op.regions)
+        op.regions = ()
+        return self._place(new, before)
+
+    def style(self, name: str) -> Style:
+        """Custom syntax, unless the function is generic."""
+        functions = (op for op in self.op.ancestors() if by_name.is_function(op.name) or op.block is None)
+        return Style(name, next(functions, self.op).form.style.generic)
+
+    def constant(self, constant: Constant) -> Value:
+        """An `arith.constant`, at the start of the nearest function, closure or opaque op."""
+        pool = self.pool(self.op)
+        op = pool.find(str(constant))
+        if op is None or not self.can_replace(op.results[0]):
+            op = builder.build(
+                arith.Constant, self.style("arith.constant"), {}, [constant.type], {"value": str(constant)}
+            )
+            op.origin = ~len(self.editor.steps)
+            pool.add(op, self.editor)
+        return op.results[0]
+
+    def index(self, value: int) -> Value:
+        return self.constant(Constant.of_integer(value))
+
+    def hoist_constant(self, op: arith.Constant) -> None:
+        """Move it to where a needed constant goes, or replace it by an equal one that is there."""
+        if is_plain_constant(op):
+            pool = self.pool(op)
+            if (equal := pool.find(op.value)) is None:
+                pool.add(op, self.editor)
+            elif equal is not op:
+                self.replace(op, equal)
+
+    def pool(self, near: Operation) -> Pool:
+        block = home_of(near)
+        if block not in self._pools:
+            self._pools[block] = Pool(block)
+        return self._pools[block]
+
+    def replace(self, op: Operation, new: Operation | Value | Sequence[Value]) -> None:
+        """Give the users of its results these values instead, and erase it."""
+        values = new.results if isinstance(new, Operation) else [new] if isinstance(new, Value) else new
+        if len(values) != len(op.results):
+            raise ValueError(
+                f"'{op.name}' has {len(op.results)} results, but {len(values)} values were given"
+            )
+        if any(value.op is op for value in values):
+            return  # an op that uses its own result, in a graph region or a block that never runs
+        for old, value in zip(op.results, values, strict=True):
+            self.editor.replace_uses(old, value)
+        self.editor.erase(op)
+
+    def replace_uses(self, old: Value, new: Value) -> None:
+        if isinstance(old, Captured):
+            raise CrossesBoundary
+        if old.uses and old is not new:
+            self.editor.replace_uses(old, new)
+
+    def erase(self, op: Operation) -> None:
+        if any(value.uses for value in op.results):
+            raise ValueError(f"'{op.name}' cannot be erased: its results are still used")
+        self.editor.erase(op)
+
+    def erase_if_unused(self, op: Operation | None) -> None:
+        if op and op.block and not any(value.uses for value in op.results):
+            self.editor.erase(op)
+
+    def move_before(self, op: Operation, before: Operation) -> None:
+        assert before.block
+        self.editor.move(op, before.block, before)
+
+    def remove_arguments(self, region: Region, arguments: Sequence[Value]) -> None:
+        """Unused arguments of the entry block. The op that holds the region must be rebuilt next."""
+        region.arguments[:] = [value for value in region.arguments if value not in arguments]
+        self.editor.changes += 1
+
+    def _place(self, op: DeclaredOp, before: Operation | None) -> DeclaredOp:
+        before = before or self.op
+        if before.block is None:
+            raise ValueError(f"a new op cannot go before '{before.name}', which has been erased")
+        op.origin = ~len(self.editor.steps)
+        self.editor.insert(op, before.block, before)
+        return op
+
+    def _build(
+        self,
+        op_class: type[DeclaredOp],
+        style: Style,
+        operands: dict[str, Sequence[Value]],
+        types: Sequence[str],
+        attributes: dict[str, str],
+        fields: Mapping[str, Any],
+        regions: Sequence[Region] = (),
+    ) -> DeclaredOp:
+        types = set_fields(op_class, fields, operands, attributes) or (
+            [] if _sets_results(op_class, fields) else types
+        )
+        op = builder.build(op_class, style, operands, types, attributes, regions)
+        assert isinstance(op, op_class)
+        return op
+
+
+def _sets_results(op_class: type[declare.Op], fields: Mapping[str, Any]) -> bool:
+    return op_class.result_field is not None and op_class.result_field.name in fields
+
+
+def set_fields(
+    op_class: type[declare.Op],
+    fields: Mapping[str, Any],
+    operands: dict[str, Sequence[Value]],
+    attributes: dict[str, str],
+) -> list[str]:
+    """Sort keyword arguments into operands and attributes. Returns the result types among them."""
+    types: list[str] = []
+    for name, given in fields.items():
+        field = op_class.fields.get(name)
+        if isinstance(field, declare.OperandField):
+            operands[name] = [given] if isinstance(given, Value) else given or []
+        elif isinstance(field, declare.ResultField):
+            types = [str(each) for each in given] if isinstance(given, list) else [str(given)]
+        elif not isinstance(field, declare.AttributeField):
+            raise ValueError(f"{op_class.names[0]} has no field '{name}'")
+        elif given:
+            attributes[field.key] = UNIT if given is True else str(given)
+        else:
+            attributes.pop(field.key, None)
+    return types

@@ -1,0 +1,1 @@
+"""Runs passes over a file, reusing whatever the store holds."""

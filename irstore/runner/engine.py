@@ -1,0 +1,231 @@
+"""Run one stage on one function. The algorithm is a pure function of the body and what it reads;
+the cache only memoises it, for the function and for each big region inside.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..errors import UsageError
+from ..ir.graph import Operation, Region, Seal, Value
+from ..rewrite import regions
+from ..rewrite.context import CrossesBoundary, Summary, Symbol
+from ..rewrite.driver import Driver, LimitReached, StepError
+from ..rewrite.editor import Step
+from ..rewrite.passes import Configured
+from ..rewrite.regions import Ancestor, Outcome, Situation, Surveyor, rebase
+from ..rewrite.rewriter import Rewriter
+from ..store.encoding import decode_function, decode_region, encode_function, seal_region
+from ..store.hashing import key_of
+from ..store.nodes import Nodes, Unit
+from ..syntax.forms import op_name
+from ..syntax.verifier import find_fault
+from .memo import Memo
+from .pipeline import CORE, Pipeline, Stage
+from .world import World
+
+_OPENED = False  # the stored result for a region that must be rewritten with its parent
+
+
+class Work:
+    """What was computed rather than reused, in positions and steps of one function or region."""
+
+    def __init__(self) -> None:
+        self.ran = False
+        self.visited: list[int] = []
+        self.regions: list[int] = []  # the first position in each big region that was computed
+        self.reused_steps: list[range] = []
+
+    def include(self, inner: "Work", origins: Sequence[int], first_step: int) -> None:
+        self.ran |= inner.ran
+        self.visited += [origins[origin] for origin in inner.visited if origin >= 0]
+        self.regions += [origins[origin] for origin in inner.regions if origin >= 0]
+        self.reused_steps += [
+            range(first_step + steps.start, first_step + steps.stop) for steps in inner.reused_steps
+        ]
+
+
+def _reused(outcome: Outcome) -> Work:
+    work = Work()
+    work.reused_steps.append(range(len(outcome.steps)))
+    return work
+
+
+def position_of(origin: int, steps: Sequence[Step]) -> int:
+    """A new op stands where the op that it was made for stood."""
+    while origin < 0:
+        origin = steps[~origin][3] if ~origin < len(steps) else 0
+    return origin
+
+
+class Engine:
+    """Also the context that rewrites see."""
+
+    def __init__(
+        self, pipeline: Pipeline, nodes: Nodes, memo: Memo, world: World, verify_each: bool = False
+    ) -> None:
+        self.pipeline = pipeline
+        self.nodes = nodes
+        self.memo = memo
+        self.world = world
+        self.verify_each = verify_each
+        self._summaries: dict[bytes, Summary] = {}
+        self._summary_keys: list[bytes] = []
+        self._may_look_up = False
+
+    def function_key(self, stage: Stage, unit: Unit) -> bytes:
+        return key_of(stage.key, unit.body, unit.definitions, self._declarations(unit.body))
+
+    def run(self, stage: Stage, unit: Unit, op: Operation | None, limit: int | None) -> tuple[Outcome, Work]:
+        """`op` is the unit's graph, if it is at hand and has not been rewritten. Stops after `limit` steps."""
+        key = self.function_key(stage, unit)
+        if stored := self.memo.lookup(key):
+            return _loaded(stored, key), _reused(Outcome(*stored))
+        since, self._summary_keys = len(self.memo.asked), []
+        body = self.nodes.body(unit.body)
+        rewriter = Rewriter(op or decode_function(body, self.nodes), self)
+        work, keys = self._apply(stage, rewriter, body.ops, limit)
+        editor = rewriter.editor
+        digest, origins = unit.body, None
+        if editor.changes:
+            digest, origins = encode_function(
+                editor.root, self.nodes, None if body.children else len(editor.contents()[0])
+            )
+        outcome = Outcome(digest, origins, editor.steps, [], keys + self._summary_keys)
+        self.memo.store(key, outcome, since)
+        return outcome._replace(keys=[key]), work
+
+    def decode(self, region: Region, digest: bytes, captures: list[Value], origins: Sequence[int]) -> None:
+        decode_region(region, self.nodes.body(digest), self.nodes, captures, origins)
+
+    def summary(self, digest: bytes) -> Summary:
+        if digest not in self._summaries:
+            key = key_of("summary", self.pipeline.code[CORE], digest, self._declarations(digest))
+            self._summary_keys.append(key)
+            if (stored := self.memo.lookup(key)) is None:
+                body = self.nodes.body(digest)
+                captures = [Value("") for _ in range(body.externals - len(body.forward))]
+                region = regions.scaffold([Ancestor("", False, True, False)])
+                self.decode(region, digest, captures, range(body.size))
+                stored = Rewriter(region.op, self, whole_function=False).effects.summarize(captures)
+                self.memo.store(key, stored, len(self.memo.asked))
+            self._summaries[digest] = Summary(*stored)
+        return self._summaries[digest]
+
+    def lookup(self, name: str) -> Symbol | None:
+        if not self._may_look_up:
+            raise UsageError("a pass that calls lookup() must be declared with reads_symbols=True")
+        if self.memo.ask("symbol", name) is None:
+            return None
+        scope = self.world.scope
+        return Symbol(
+            decode_function(self.nodes.body(scope.symbols[name].body), self.nodes), name in scope.written
+        )
+
+    def containers(self) -> list[str]:
+        return list(self.memo.ask("containers"))
+
+    def _declarations(self, digest: bytes) -> list[bytes]:
+        """Of the users' ops that it holds."""
+        declared = self.pipeline.declarations
+        if not declared:
+            return []
+        names = {op_name(form[0]) for body in self.nodes.bodies(digest) for form in body.forms}
+        return [declared[name] for name in sorted(names) if name in declared]
+
+    def _apply(
+        self, stage: Stage, rewriter: Rewriter, size: int, limit: int | None
+    ) -> tuple[Work, list[bytes]]:
+        passes, editor = self.pipeline.configured(stage), rewriter.editor
+        self._may_look_up = passes[0].definition.reads_symbols
+        work, keys, driver = Work(), list[bytes](), Driver(rewriter, size, limit)
+        if self.verify_each:
+            driver.after_pass = lambda each: _verify(rewriter, each)
+        try:
+            if passes[0].definition.once:
+                driver.sweep(passes[0])
+            else:
+                driver.settle(passes)
+                while self._refine_regions(stage, rewriter, work, keys, limit):
+                    driver.settle(passes)
+        except LimitReached:
+            pass
+        except StepError as error:
+            raise StepError(error.message, position_of(error.origin, editor.steps)) from error.__cause__
+        work.ran = True
+        work.visited += editor.visited
+        work.regions += editor.opened
+        return work, keys
+
+    def _refine_regions(
+        self, stage: Stage, rewriter: Rewriter, work: Work, keys: list[bytes], limit: int | None
+    ) -> bool:
+        """Rewrite each sealed region whose facts are new. True if any changed or had to be opened."""
+        editor = rewriter.editor
+        seals = editor.contents()[1]
+        if not seals:
+            return False
+        surveyor = Surveyor(rewriter)
+        pending = [
+            (seal, situation) for seal in seals if (situation := surveyor.situation(seal)) != seal.settled
+        ]
+        new_keys = [
+            key_of(stage.key, seal.digest, each, self._declarations(seal.digest)) for seal, each in pending
+        ]
+        self.memo.prefetch(new_keys)
+        keys += new_keys
+        changed = False
+        for (seal, situation), key in zip(pending, new_keys, strict=True):
+            done = self._region(stage, seal, situation, key)
+            if done and limit is not None and len(editor.steps) + len(done[0].steps) > limit:
+                done = self._compute_region(stage, seal, situation, limit - len(editor.steps))
+            if done is None:
+                seal.open()
+            else:
+                work.include(done[1], seal.origins, len(editor.steps))
+                if done[0].origins is None:
+                    seal.settled = situation
+                    continue
+                regions.adopt_outcome(rewriter, seal, done[0])
+            changed = True
+        return changed
+
+    def _region(
+        self, stage: Stage, seal: Seal, situation: Situation, key: bytes
+    ) -> tuple[Outcome, Work] | None:
+        stored = self.memo.lookup(key)
+        if stored is not None:
+            return (Outcome(*stored), _reused(Outcome(*stored))) if stored else None
+        since = len(self.memo.asked)
+        done = self._compute_region(stage, seal, situation, None)
+        self.memo.store(key, done[0] if done else _OPENED, since)
+        return done
+
+    def _compute_region(
+        self, stage: Stage, seal: Seal, situation: Situation, limit: int | None
+    ) -> tuple[Outcome, Work] | None:
+        body = self.nodes.body(seal.digest)
+        region, captures = regions.scaffold(situation.ancestors), regions.stand_ins(situation.facts)
+        self.decode(region, seal.digest, captures, range(body.size))
+        rewriter = Rewriter(region.op, self, whole_function=False)
+        try:
+            work, keys = self._apply(stage, rewriter, body.ops, limit)
+        except CrossesBoundary:
+            return None
+        except StepError as error:
+            raise StepError(error.message, rebase(error.origin, seal.origins, 0)) from error.__cause__
+        work.regions.append(0)
+        if not rewriter.editor.changes and len(set(captures)) == len(captures):
+            return Outcome(seal.digest, None, [], [], keys), work
+        result = seal_region(region, self.nodes)
+        exported = regions.exported(result, captures)
+        return Outcome(result.digest, list(result.origins), rewriter.editor.steps, exported, keys), work
+
+
+def _loaded(stored: Any, key: bytes) -> Outcome:
+    return Outcome(*stored)._replace(keys=[key])
+
+
+def _verify(rewriter: Rewriter, each: Configured) -> None:
+    root = rewriter.editor.root
+    if fault := find_fault(root, [*rewriter.editor.contents()[0], root]):
+        raise StepError(f"after the pass {each.name}, this '{fault[0].name}' op {fault[1]}", fault[0].origin)

@@ -1,0 +1,85 @@
+"""Worker processes. They are forked, so they share the input and the loaded passes with the parent."""
+
+import gc
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_BATCH_SIZE = 200_000  # bytes of input: small enough to balance the workers and bound their memory
+_WORTH_FORKING = 600_000
+
+_work: Callable[[list[int]], Any]
+
+
+def batches(sizes: dict[int, int]) -> list[list[int]]:
+    """Neighbours together, as they tend to share forms; the largest batch first."""
+    groups: list[list[int]] = []
+    size = 0
+    for position, each in sizes.items():
+        if not groups or size + each > _BATCH_SIZE:
+            groups.append([])
+            size = 0
+        groups[-1].append(position)
+        size += each
+    return sorted(groups, key=lambda group: -max(_BATCH_SIZE, sum(sizes[each] for each in group)))
+
+
+def is_worth_forking(sizes: dict[int, int], jobs: int) -> bool:
+    return (
+        jobs > 1
+        and hasattr(os, "fork")
+        and sum(sizes.values()) - max(sizes.values(), default=0) > _WORTH_FORKING
+    )
+
+
+def in_workers(work: Callable[[list[int]], T], groups: Sequence[list[int]], jobs: int) -> Iterator[T]:
+    """The results, in order. The groups of a worker that dies are done here."""
+    import multiprocessing
+    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+
+    global _work
+    _work = work
+    pool = ProcessPoolExecutor(min(jobs, len(groups)), multiprocessing.get_context("fork"), _follow_parent)
+    done = 0
+    try:
+        for result in pool.map(_call, groups):
+            done += 1
+            yield result
+    except BrokenProcessPool:
+        yield from map(work, groups[done:])
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _call(group: list[int]) -> Any:
+    return _work(group)
+
+
+def _follow_parent() -> None:
+    """Leave no worker behind, however the parent ends."""
+    import multiprocessing
+    import signal
+    import threading
+
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def manual_collection() -> Iterator[None]:
+    """The graph is all cycles, and the automatic collector would walk it again and again as it grows."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -1,0 +1,143 @@
+"""From a piece of a file to a verified unit in the store."""
+
+from itertools import accumulate, repeat
+from typing import NamedTuple
+
+from ..dialects import by_name
+from ..dialects.builtin import Call, Function, Symbol
+from ..errors import InputError, TextError, brief
+from ..ir.form import QUOTED_SYMBOL, SYMBOL
+from ..ir.graph import Operation
+from ..ir.text import symbol_name
+from ..store.encoding import encode_function, texts_in
+from ..store.hashing import key_of
+from ..store.nodes import Nodes, Unit
+from ..syntax.forms import form_for, op_name
+from ..syntax.lines import Lines
+from ..syntax.outline import Piece
+from ..syntax.reader import Reader
+from ..syntax.source import Source
+from ..syntax.spelling import Alias, Spelling, aliases_named, resources_named
+from ..syntax.verifier import find_fault
+from .memo import Memo
+from .region_memory import RegionTexts
+from .world import World
+
+
+class PieceText:
+    """A piece's text, and the way back from it to the file."""
+
+    def __init__(self, source: Source, piece: Piece) -> None:
+        self._source = source
+        self._parts: list[tuple[int, int, str]] = []  # start here, start in the file, text
+        texts = ["module {" if piece.implicit else ""]
+        size, previous = len(texts[0]), None
+        for start, end in piece.spans:
+            keeps_lines = piece.implicit and previous is not None
+            gap = "\n" * source.data.count(b"\n", previous, start) + " " if keeps_lines else ""
+            texts += [gap, source.decode(start, end)]
+            self._parts.append((size + len(gap), start, texts[-1]))
+            size, previous = size + len(gap) + len(texts[-1]), end
+        self.text = "".join([*texts, "\n}" if piece.implicit else ""])
+
+    def error(self, message: str, offset: int) -> InputError:
+        earlier = [part for part in self._parts if part[0] <= offset] or self._parts[:1] or [(0, 0, "")]
+        here, there, text = earlier[-1]
+        return self._source.locate(TextError(message, max(0, offset - here)), there, text)
+
+
+class Read(NamedTuple):
+    op: Operation
+    unit: Unit
+    locations: list[str]  # by position; empty if there are none
+    offsets: list[int]
+    text: PieceText
+    defines: bool  # its symbol is certainly a definition
+    callees: list[str]
+    keys: list[bytes]
+
+    def lines(self) -> list[int]:
+        """By position, counted from the piece's first line."""
+        offsets = self.offsets
+        return list(accumulate(map(self.text.text.count, repeat("\n"), [0, *offsets], offsets)))
+
+
+class PieceReader:
+    def __init__(self, source: Source, world: World, nodes: Nodes, memo: Memo, code: bytes) -> None:
+        self._source = source
+        self._world = world
+        self._nodes = nodes
+        self._memo = memo
+        self._code = code
+        self._spelling = Spelling(world.aliases)
+        self._lines = Lines(self._spelling)
+        self._definitions: dict[Alias, bytes] = {}
+
+    def read(self, piece: Piece) -> Read:
+        text = PieceText(self._source, piece)
+        try:
+            return self._read(text)
+        except TextError as error:
+            raise text.error(error.message, error.offset) from None
+
+    def _read(self, piece: PieceText) -> Read:
+        text, nodes, memo = piece.text, self._nodes, self._memo
+        aliases = sorted(aliases_named(text))
+        answers = [memo.ask("alias", name) for name in aliases]
+        regions = RegionTexts(memo, key_of(self._code, aliases, answers)) if memo.enabled else None
+        reading = Reader(text, self._lines, regions).read()
+        op, offsets = reading.op, reading.offsets
+        if fault := find_fault(op, reading.ops, reading.has_forward_uses):
+            raise TextError(f"'{brief(fault[0].name)}' op {fault[1]}", offsets[fault[0].origin])
+        digest, _ = encode_function(op, nodes, len(reading.ops))
+        if regions:
+            regions.remember()
+
+        # A region that was skipped names aliases that nothing has spelled yet.
+        for name in aliases if nodes.body(digest).children else ():
+            if name in self._world.aliases:
+                self._spelling.alias(name)
+        texts = texts_in(nodes.bodies(digest))
+        locations = (
+            [reading.locations.get(each, "") for each in range(len(offsets))] if reading.locations else []
+        )
+        stored_locations = nodes.put_locations(locations, self._define(locations))
+        unit = Unit(reading.symbol, digest, stored_locations, self._define(texts) + self._resources(texts))
+        defines = isinstance(op, Symbol) or (by_name.is_function(op.name) and op.name != "util.initializer")
+        callees = self._callees(digest) if isinstance(op, Function) else []
+        return Read(op, unit, locations, offsets, piece, defines, callees, regions.keys if regions else [])
+
+    def _define(self, texts: list[str]) -> list[bytes]:
+        aliases = self._spelling.definitions(texts)
+        for alias in aliases:
+            if alias not in self._definitions:
+                self._definitions[alias] = self._nodes.put("alias", *alias, self._define([alias.value]))
+        return [self._definitions[alias] for alias in aliases]
+
+    def _resources(self, texts: list[str]) -> list[bytes]:
+        names = sorted(resources_named("\n".join(texts)))
+        return [digest for name in names if (digest := self._memo.ask("resource", name))]
+
+    def _callees(self, digest: bytes) -> list[str]:
+        """None if a function lies inside this one, for then so does another table of symbols."""
+        forms = [
+            form
+            for body in self._nodes.bodies(digest)
+            for form in body.forms
+            if "@" in form[0] or "sym_name" in form[0]
+        ]
+        nested = [form[0] for form in forms if SYMBOL not in form[0] and QUOTED_SYMBOL not in form[0]]
+        if any(by_name.is_function(op_name(template)) for template in nested):
+            return []
+        calls = (
+            form
+            for template, count, _ in forms
+            if issubclass((form := form_for(template, count)).op_class, Call)
+        )
+        return sorted(
+            {
+                symbol_name(callee)
+                for form in calls
+                if "::" not in (callee := form.attributes.get("callee", "::"))
+            }
+        )

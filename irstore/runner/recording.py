@@ -1,0 +1,155 @@
+"""Write a run into the history tables.
+
+A run points at a listing of its members. Listings are cut into parts and steps are grouped into
+traces, each stored once under its hash, so a run costs about what changed in it.
+"""
+
+from __future__ import annotations
+
+import sqlite3
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..store.hashing import unpack
+from ..store.session import Session
+
+if TYPE_CHECKING:
+    from .members import Report
+
+# line, scope, symbol, op, regions, input, output, ops before, ops after, rewrites, trace
+Row = tuple[int, str, str | None, str, int, bytes, bytes | None, int | None, int | None, int, bytes | None]
+
+
+class Part(NamedTuple):
+    id: int
+    position: int
+    line: int
+    rows: list[Row]
+
+
+class Listing(NamedTuple):
+    id: int
+    parts: list[Part]
+
+
+class Miss(NamedTuple):
+    position: int
+    scope: str
+    symbol: str | None
+    body: bytes
+    line: int
+    regions: int
+    reports: Sequence[Report]
+
+
+class Run(NamedTuple):
+    """A row of `run_log`."""
+
+    started_at: str
+    command: str
+    input: str
+    pipeline: str
+    code: str  # JSON: the fingerprint of each pass
+    input_hash: str | None
+    output_hash: str | None
+    seconds: float
+    regions: int
+    regions_reused: int
+    rewrites: int
+    listing: int | None
+    note: str | None = None
+
+
+def short_id(digest: bytes) -> int:
+    return int.from_bytes(digest[:8], signed=True)
+
+
+def timestamp(seconds: float) -> str:
+    """In UTC, as SQLite's date functions write it."""
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(seconds)) + f".{int(seconds % 1 * 1000):03}"
+
+
+def storable(path: str) -> str:
+    """A file's name may hold bytes that are not UTF-8, which SQLite's text cannot."""
+    return path.encode(errors="backslashreplace").decode()
+
+
+def insert_run(connection: sqlite3.Connection, run: Run) -> int:
+    marks = ", ".join("?" * len(run))
+    return (
+        connection.execute(f"INSERT INTO run_log ({', '.join(run._fields)}) VALUES ({marks})", run).lastrowid
+        or 0
+    )
+
+
+def touch_root(connection: sqlite3.Connection, key: bytes) -> None:
+    connection.execute("INSERT OR REPLACE INTO roots VALUES (?, ?)", (key, time.time()))
+
+
+def has_listing(connection: sqlite3.Connection, listing: int) -> bool:
+    return _exists(connection, "SELECT 1 FROM listing_parts WHERE listing = ?", listing)
+
+
+def _exists(connection: sqlite3.Connection, query: str, id: int) -> bool:
+    return connection.execute(query + " LIMIT 1", (id,)).fetchone() is not None
+
+
+def new_parts(connection: sqlite3.Connection, listing: Listing) -> list[Part]:
+    parts = {part.id: part for part in listing.parts}
+    return [
+        part
+        for id, part in parts.items()
+        if not _exists(connection, "SELECT 1 FROM part_members WHERE part = ?", id)
+    ]
+
+
+def insert_listing(connection: sqlite3.Connection, listing: Listing, session: Session) -> None:
+    if has_listing(connection, listing.id):
+        return
+    places = [(listing.id, part.position, part.id, part.line) for part in listing.parts]
+    connection.executemany("INSERT INTO listing_parts VALUES (?, ?, ?, ?)", places)
+    parts = sorted(new_parts(connection, listing))
+    rows = [
+        (part.id, position, *row[:-1], row[-1] and short_id(row[-1]))
+        for part in parts
+        for position, row in enumerate(part.rows)
+    ]
+    connection.executemany("INSERT INTO part_members VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+    traces = {short_id(trace): trace for part in parts for row in part.rows if (trace := row[-1])}
+    query = "SELECT 1 FROM trace_steps WHERE trace = ?"
+    _insert_traces(
+        connection,
+        {id: trace for id, trace in sorted(traces.items()) if not _exists(connection, query, id)},
+        session,
+    )
+
+
+def _insert_traces(connection: sqlite3.Connection, traces: dict[int, bytes], session: Session) -> None:
+    session.prefetch(traces.values())
+    known = {row[1:]: row[0] for row in connection.execute("SELECT id, pass, rewrite, op FROM step_kinds")}
+    rows = []
+    for id, digest in traces.items():
+        _, kinds, steps = unpack(session.get(digest))
+        numbers = []
+        for kind in map(tuple, kinds):
+            if kind not in known:
+                known[kind] = connection.execute(
+                    "INSERT INTO step_kinds VALUES (NULL, ?, ?, ?)", kind
+                ).lastrowid
+            numbers.append(known[kind])
+        rows += [
+            (id, step, numbers[kind], line, location) for step, (kind, line, location) in enumerate(steps, 1)
+        ]
+    connection.executemany("INSERT INTO trace_steps VALUES (?, ?, ?, ?, ?)", rows)
+
+
+def insert_computed_steps(connection: sqlite3.Connection, run_id: int, misses: Sequence[Miss]) -> None:
+    """Steps count from 1 in the tables."""
+    rows = [
+        (run_id, miss.position, first + 1, last + 1)
+        for miss in misses
+        for report in miss.reports
+        for first, last in report.computed_steps
+    ]
+    connection.executemany("INSERT OR REPLACE INTO computed_steps VALUES (?, ?, ?, ?)", rows)

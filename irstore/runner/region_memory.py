@@ -1,0 +1,129 @@
+"""Skip reading and printing the big regions that an earlier run has seen."""
+
+import re
+from typing import NamedTuple
+
+from ..ir.graph import Region, Seal, Value
+from ..store.hashing import key_of
+from ..store.nodes import Nodes
+from ..store.session import LOCAL, TEXTS
+from ..syntax.lines import split_names
+from ..syntax.printer import Printer, Setting
+from ..syntax.reader import Reader
+from ..syntax.segments import Segment
+from .memo import Memo
+
+_SHORTEST = 2000  # characters: no big region is shorter
+_INDENT = re.compile(r"[ \t]*")
+
+
+class _Noticed(NamedTuple):
+    region: Region
+    key: bytes
+    outer: dict[str, Value]
+    local_names: list[str]
+    offsets: list[int]
+    locations: list[tuple[int, str]]
+
+
+class RegionTexts:
+    """For one function. A region is known by its text, which indentation is trusted only to propose."""
+
+    def __init__(self, memo: Memo, salt: bytes) -> None:
+        self._memo = memo
+        self._salt = salt  # the code of the reader, and the values of the function's aliases
+        self._guesses: dict[int, tuple[int, bytes]] = {}
+        self._noticed: list[_Noticed] = []
+        self._never_closed: set[str] = set()
+        self.keys: list[bytes] = []
+
+    def recall(
+        self, reader: Reader, region: Region, header: Segment, op_start: int, start: int
+    ) -> int | None:
+        text = reader.text
+        if not text.startswith("\n", start):
+            return None
+        indent = _INDENT.match(text, text.rfind("\n", 0, op_start) + 1)
+        closer = f"\n{indent[0] if indent else ''}}}"
+        if closer in self._never_closed or (end := text.find(closer, start)) < 0:
+            self._never_closed.add(closer)
+            return None
+        if (end := end + len(closer)) - start < _SHORTEST:
+            return None
+        key = key_of(self._salt, header.template, text[start:end])
+        self._guesses[start] = end, key
+        self.keys.append(key)
+        known = self._memo.lookup(key, LOCAL)
+        if known is None:
+            return None
+        digest, captures, types, local_names, offsets, locations = known
+        scopes = reader.scopes
+        operands = [value for name in captures if (value := scopes.values.get(name))]
+        if [value.type for value in operands] != types or len(set(operands)) != len(captures):
+            return None
+        if not (
+            scopes.values.keys().isdisjoint(local_names) and scopes.pending.keys().isdisjoint(local_names)
+        ):
+            return None
+        first = len(reader.offsets)
+        reader.offsets += map(start.__add__, offsets)
+        reader.locations.update((first + position, location) for position, location in locations)
+        region.seal = Seal(region, digest, operands, range(first, len(reader.offsets)))
+        return end
+
+    def notice(
+        self, reader: Reader, region: Region, header: Segment, start: int, end: int, origin: int
+    ) -> None:
+        guessed_end, key = self._guesses.pop(start, (None, b""))
+        if guessed_end != end:
+            return
+        values = reader.scopes.values
+        names = dict.fromkeys(split_names(reader.text[start:end])[1::2])
+        outer = {name: values[name] for name in names if name in values}
+        if len(set(outer.values())) == len(outer):
+            positions = range(origin, len(reader.offsets))
+            self._noticed.append(
+                _Noticed(
+                    region,
+                    key,
+                    outer,
+                    [name for name in names if name not in outer],
+                    [offset - start for offset in reader.offsets[origin:]],
+                    [
+                        (each - origin, reader.locations[each])
+                        for each in positions
+                        if each in reader.locations
+                    ],
+                )
+            )
+
+    def remember(self) -> None:
+        """Call once the function has been verified and its big regions sealed."""
+        for region, key, outer, local_names, offsets, locations in self._noticed:
+            names = {value: name for name, value in outer.items()}
+            if (seal := region.seal) and names.keys() == set(seal.operands):
+                captures, types = (
+                    [names[each] for each in seal.operands],
+                    [each.type for each in seal.operands],
+                )
+                known = [seal.digest, captures, types, local_names, offsets, locations]
+                self._memo.store(key, known, len(self._memo.asked), LOCAL)
+
+
+class RememberingPrinter(Printer):
+    def __init__(self, nodes: Nodes, memo: Memo, code: bytes) -> None:
+        super().__init__(nodes.body)
+        self.keys: list[bytes] = []
+        self._memo = memo
+        self._code = code
+
+    def region(self, setting: Setting) -> str:
+        if not self._memo.enabled:
+            return super().region(setting)
+        key, session = key_of(self._code, setting), self._memo.session
+        self.keys.append(key)
+        if digest := self._memo.lookup(key, LOCAL):
+            return session.get(digest).decode()
+        text = super().region(setting)
+        self._memo.store(key, session.put(text.encode(), TEXTS), len(self._memo.asked), LOCAL)
+        return text

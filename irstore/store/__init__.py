@@ -1,0 +1,1 @@
+"""Content-hashed msgpack nodes, and the SQLite file that holds them."""

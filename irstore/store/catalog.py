@@ -1,0 +1,72 @@
+"""The modules that users keep, and finding a module by its name or hash."""
+
+import sqlite3
+import time
+from collections.abc import Sequence
+
+from ..errors import MissingObjectError, StoreError
+from . import packs
+from .database import Database
+from .nodes import Nodes, units_of
+from .references import reachable
+
+
+def closure(nodes: Nodes, digest: bytes) -> dict[bytes, bytes]:
+    """Every object of a module."""
+
+    def fetch(ids: Sequence[bytes]) -> dict[bytes, bytes]:
+        nodes.session.prefetch(ids)
+        return {id: nodes.session.get(id) for id in ids}
+
+    return {id: data for id, data in reachable([digest], fetch) if data is not None}
+
+
+def keep(database: Database, nodes: Nodes, digest: bytes, name: str | None, origin: str, now: float) -> None:
+    objects = closure(nodes, digest)
+    bodies = [nodes.body(unit.body).ops for unit in units_of(nodes.module(digest)[0])]
+    row = (
+        digest.hex(),
+        name,
+        origin.encode(errors="backslashreplace").decode(),
+        time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(now)),
+    )
+    # Under the lock, so that no `gc` takes what was there already; a damaged copy counts as absent.
+    with database.writing() as connection:
+        present = database.fetch(list(objects))
+        lacking = {id: data for id, data in objects.items() if id not in present}
+        packs.insert_packs(connection, list(packs.make_packs(lacking, packs.SMALL)))
+        connection.execute("UPDATE kept_modules SET name = NULL WHERE name = ?", [name])
+        connection.execute("DELETE FROM kept_modules WHERE hash = ? AND name IS NULL", [digest.hex()])
+        if (
+            name
+            or not connection.execute("SELECT 1 FROM kept_modules WHERE hash = ?", [digest.hex()]).fetchone()
+        ):
+            counts = (sum(ops > 1 for ops in bodies), sum(bodies))
+            connection.execute("INSERT INTO kept_modules VALUES (?, ?, ?, ?, ?, ?)", (*row, *counts))
+
+
+def resolve(database: Database, hash_or_name: str) -> bytes:
+    """A name, or a unique prefix of the hash of a kept module or of a run's input or output."""
+    with database.reading() as connection:
+        found = _matches(connection, hash_or_name)
+    if not found:
+        raise StoreError(f"the store {database.path} has no module '{hash_or_name}'")
+    if len(found) > 1:
+        raise StoreError(f"'{hash_or_name}' is the start of {len(found)} hashes: {', '.join(found[:4])}")
+    digest = bytes.fromhex(found[0])
+    if not database.fetch([digest]):
+        raise MissingObjectError(
+            f"the module {found[0]} is no longer in the store: it was evicted, or is damaged"
+        )
+    return digest
+
+
+def _matches(connection: sqlite3.Connection, wanted: str) -> list[str]:
+    if named := connection.execute("SELECT hash FROM kept_modules WHERE name = ?", [wanted]).fetchone():
+        return [named[0]]
+    query = """
+        SELECT hash FROM (SELECT hash FROM kept_modules
+                          UNION SELECT input_hash FROM run_log WHERE command = 'run'
+                          UNION SELECT output_hash FROM run_log WHERE command = 'run')
+        WHERE substr(hash, 1, length(:prefix)) = :prefix AND :prefix != '' ORDER BY hash"""
+    return [row[0] for row in connection.execute(query, {"prefix": wanted.lower()})]

@@ -1,0 +1,115 @@
+"""The SQLite file.
+
+It uses the rollback journal, not WAL: that works on network filesystems, needs no switch on first
+open, and is safe under concurrent writers in every SQLite version. Writes are one short
+`BEGIN IMMEDIATE`, because a read transaction that upgrades fails without waiting.
+"""
+
+import os
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from ..errors import StoreError
+from . import packs
+from .session import ENTRIES, Batch
+
+APPLICATION_ID = 0x49525354  # "IRST"
+SCHEMA_VERSION = 1
+LOCK_SECONDS = 30.0
+
+
+class Database:
+    """Opened on first use, and created only by the first write."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.lock_seconds = LOCK_SECONDS
+        self.reader = packs.PackReader()
+        self._connection: sqlite3.Connection | None = None
+
+    def exists(self) -> bool:
+        return self._connection is not None or (os.path.exists(self.path) and os.path.getsize(self.path) > 0)
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None
+
+    @contextmanager
+    def reading(self) -> Iterator[sqlite3.Connection]:
+        if not self.exists():
+            raise StoreError(f"there is no store at {self.path}")
+        with self._transaction("BEGIN") as connection:
+            yield connection
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        with self._transaction("BEGIN IMMEDIATE") as connection:
+            yield connection
+
+    def fetch(self, ids: Sequence[bytes]) -> dict[bytes, bytes]:
+        if not self.exists():
+            return {}
+        with self.reading() as connection:
+            return self.reader.fetch(connection, ids)
+
+    def pack(self, batch: Batch, level: int = packs.FAST) -> list[packs.Pack]:
+        """Compress what the store lacks. Entries are always written, since they can change."""
+        present: set[bytes] = set()
+        if self.exists():
+            with self.reading() as connection:
+                rows = packs.locate(connection, [id for group in batch[:ENTRIES] for id in group])
+            present = {row[3] for row in rows} - self.reader.damaged
+        lacking = ({id: data for id, data in group.items() if id not in present} for group in batch)
+        return [pack for group in lacking for pack in packs.make_packs(group, level)]
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
+        try:
+            connection = self._connect()
+            if connection.in_transaction:
+                yield connection
+                return
+            connection.execute(begin)
+            try:
+                yield connection
+                connection.execute("COMMIT")
+            finally:
+                if connection.in_transaction:
+                    connection.execute("ROLLBACK")
+        except (sqlite3.Error, OSError) as error:
+            raise StoreError(f"cannot use the store {self.path}: {error}") from error
+
+    def _connect(self) -> sqlite3.Connection:
+        if self._connection is None:
+            if not self.exists():
+                os.makedirs(os.path.dirname(os.path.abspath(self.path)), exist_ok=True)
+            connection = sqlite3.connect(self.path, timeout=self.lock_seconds, isolation_level=None)
+            try:
+                if self._version(connection) < SCHEMA_VERSION:
+                    from .migrations import migrate  # sqlite-utils takes longer to import than a cached run
+
+                    migrate(connection)
+            except BaseException:
+                connection.close()
+                raise
+            self._connection = connection
+        return self._connection
+
+    def _version(self, connection: sqlite3.Connection) -> int:
+        try:
+            query = "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
+            application, version, tables = connection.execute(query).fetchone()
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_NOTADB:
+                raise
+            application, version, tables = 0, 0, 1
+        if application != APPLICATION_ID and (application or tables):
+            raise StoreError(f"{self.path} is not an irstore store; it was left untouched")
+        if version > SCHEMA_VERSION:
+            raise StoreError(
+                f"the store {self.path} is from a newer release of irstore (format {version}, and this release"
+                f" reads up to {SCHEMA_VERSION}); it was left untouched"
+            )
+        return int(version)

@@ -1,0 +1,34 @@
+"""Canonical bytes, and the hashes that name them."""
+
+from typing import Any
+
+import msgpack
+from xxhash import xxh3_128_digest as digest_of
+
+__all__ = ["DIGEST_SIZE", "digest_of", "is_intact", "key_of", "pack", "seal_entry", "unpack"]
+
+DIGEST_SIZE = 16
+_packer = msgpack.Packer()
+
+
+def pack(value: object) -> bytes:
+    data: bytes = _packer.pack(value)
+    return data
+
+
+def unpack(data: bytes) -> Any:
+    return msgpack.unpackb(data)
+
+
+def key_of(*parts: object) -> bytes:
+    return digest_of(pack(parts))
+
+
+def seal_entry(key: bytes, payload: bytes) -> bytes:
+    """An entry is not named by its content, so it carries a hash that ties it to its key."""
+    return digest_of(key + payload) + payload
+
+
+def is_intact(id: bytes, data: bytes) -> bool:
+    """Whether this is the object, or an entry, of that name."""
+    return digest_of(data) == id or digest_of(id + data[DIGEST_SIZE:]) == data[:DIGEST_SIZE]

@@ -1,0 +1,134 @@
+"""The nodes of a module's Merkle graph. docs/format.md describes each."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from xxhash import xxh32_intdigest
+
+from ..errors import MissingObjectError
+from ..ir.body import Body
+from .hashing import pack, unpack
+from .session import Session
+
+FORMAT_VERSION = 1
+_LONG_TEMPLATE = 16384  # a constant this big is an object of its own, shared by all that hold it
+_CHUNK_AVERAGE, _CHUNK_MOST = 32, 256
+
+
+class Unit(NamedTuple):
+    """A function, or any other op of a module. Its name and locations lie beside its body."""
+
+    symbol: str | None
+    body: bytes
+    locations: bytes | None
+    definitions: list[bytes]  # the aliases and resources that its body names
+
+
+class Container(NamedTuple):
+    """A module or executable: its own text, and the list of what is in it."""
+
+    shell: Unit
+    members: "list[Unit | Container]"
+
+
+class Nodes:
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self._bodies: dict[bytes, Body] = {}
+
+    def put(self, *fields: object) -> bytes:
+        return self.session.put(pack(fields))
+
+    def get(self, digest: bytes, *kinds: str) -> list[Any]:
+        """The node's kind and fields."""
+        node = unpack(self.session.get(digest))
+        if not isinstance(node, list) or not node or node[0] not in kinds:
+            raise MissingObjectError(f"the object {digest.hex()} is not a {kinds[0]}")
+        return node
+
+    def put_body(self, body: Body) -> bytes:
+        forms = [
+            form if len(form[0]) < _LONG_TEMPLATE else (self.session.put(form[0].encode()), *form[1:])
+            for form in body.forms
+        ]
+        digest = self.put("body", forms, *body[1:])
+        self._bodies[digest] = body
+        return digest
+
+    def body(self, digest: bytes) -> Body:
+        body = self._bodies.get(digest)
+        if body is None:
+            _, forms, *rest = self.get(digest, "body")
+            for form in forms:
+                if isinstance(form[0], bytes):
+                    form[0] = self.session.get(form[0]).decode()
+            body = self._bodies[digest] = Body(forms, *rest)
+        return body
+
+    def bodies(self, digest: bytes) -> Iterator[Body]:
+        """A body, and those of the big regions in it."""
+        yield (body := self.body(digest))
+        self.session.prefetch(body.children)
+        for child in body.children:
+            yield from self.bodies(child)
+
+    def forget_bodies(self) -> None:
+        self._bodies.clear()
+
+    def put_locations(self, locations: Sequence[str], definitions: list[bytes]) -> bytes | None:
+        return self.put("locations", locations, definitions) if any(locations) else None
+
+    def locations(self, digest: bytes | None) -> tuple[list[str], list[bytes]]:
+        """Each position's location, and the aliases that they name."""
+        _, locations, definitions = self.get(digest, "locations") if digest else (None, [], [])
+        return locations, definitions
+
+    def put_container(self, container: Container) -> bytes:
+        members = [
+            member if isinstance(member, Unit) else self.put_container(member) for member in container.members
+        ]
+        ends = chunk_ends(
+            (member if isinstance(member, Unit) else member.shell).symbol for member in container.members
+        )
+        chunks = [
+            self.put("members", members[start:end]) for start, end in zip([0, *ends], ends, strict=False)
+        ]
+        return self.put("container", container.shell, chunks)
+
+    def container(self, digest: bytes) -> Container:
+        _, shell, chunks = self.get(digest, "container")
+        self.session.prefetch(chunks)
+        members = [self.member(member) for chunk in chunks for member in self.get(chunk, "members")[1]]
+        return Container(Unit(*shell), members)
+
+    def member(self, stored: Any) -> Unit | Container:
+        return self.container(stored) if isinstance(stored, bytes) else Unit(*stored)
+
+    def put_module(self, root: Unit | Container, resources: list[bytes]) -> bytes:
+        return self.put(
+            "module", FORMAT_VERSION, root if isinstance(root, Unit) else self.put_container(root), resources
+        )
+
+    def module(self, digest: bytes) -> tuple[Unit | Container, list[bytes]]:
+        _, _, root, resources = self.get(digest, "module")
+        return self.member(root), resources
+
+
+def chunk_ends(symbols: Iterable[str | None]) -> list[int]:
+    """Where to cut a long list. The names decide, so an edit or an insertion changes one chunk."""
+    ends, count = [0], 0
+    for count, symbol in enumerate(symbols, 1):
+        if (symbol and xxh32_intdigest(symbol.encode()) % _CHUNK_AVERAGE == 0) or count - ends[
+            -1
+        ] == _CHUNK_MOST:
+            ends.append(count)
+    return ends[1:] if ends[-1] == count else [*ends[1:], count]
+
+
+def units_of(member: Unit | Container) -> Iterator[Unit]:
+    if isinstance(member, Unit):
+        yield member
+    else:
+        yield member.shell
+        for each in member.members:
+            yield from units_of(each)

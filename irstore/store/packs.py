@@ -1,0 +1,97 @@
+"""Objects are compressed together, in packs: functions are small and much alike."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import zstandard
+
+from .hashing import is_intact
+
+_PACK_SIZE = 512 * 1024  # before compression; fetching one object decompresses this much
+_KEPT_PACKS = 32
+_IDS_PER_QUERY = 900  # SQLite before 3.32 allows 999 parameters
+_LARGEST_PACK = 1 << 32
+
+FAST, SMALL = 1, 9  # zstd levels
+
+
+class Pack(NamedTuple):
+    data: bytes
+    places: list[tuple[bytes, int, int]]  # each object's id, start and size
+
+
+def make_packs(objects: dict[bytes, bytes], level: int) -> Iterator[Pack]:
+    compress = zstandard.ZstdCompressor(level=level).compress
+    parts: list[bytes] = []
+    places: list[tuple[bytes, int, int]] = []
+    size = 0
+    for id, data in objects.items():
+        if parts and size + len(data) > _PACK_SIZE:
+            yield Pack(compress(b"".join(parts)), places)
+            parts, places, size = [], [], 0
+        parts.append(data)
+        places.append((id, size, len(data)))
+        size += len(data)
+    if parts:
+        yield Pack(compress(b"".join(parts)), places)
+
+
+def insert_packs(connection: sqlite3.Connection, packs: Sequence[Pack]) -> None:
+    rows = []
+    for pack in packs:
+        number = connection.execute("INSERT INTO packs (data) VALUES (?)", [pack.data]).lastrowid
+        rows += [(id, number, start, size) for id, start, size in pack.places]
+    connection.executemany("INSERT OR REPLACE INTO objects VALUES (?, ?, ?, ?)", sorted(rows))
+
+
+def locate(connection: sqlite3.Connection, ids: Sequence[bytes]) -> list[tuple[int, int, int, bytes]]:
+    """The pack, start, size and id of each that the store lists."""
+    rows = []
+    for first in range(0, len(ids), _IDS_PER_QUERY):
+        some = ids[first : first + _IDS_PER_QUERY]
+        marks = ",".join("?" * len(some))
+        rows += connection.execute(
+            f"SELECT pack, start, size, id FROM objects WHERE id IN ({marks})", some
+        ).fetchall()
+    return rows
+
+
+class PackReader:
+    def __init__(self) -> None:
+        self.damaged: set[bytes] = set()
+        self._packs: dict[int, bytes] = {}
+
+    def fetch(self, connection: sqlite3.Connection, ids: Sequence[bytes]) -> dict[bytes, bytes]:
+        """The objects that are there and intact. The ids of those that are not intact go to `damaged`."""
+        found = {}
+        current, contents = None, b""
+        rows = locate(connection, ids)
+        usable = [row for row in rows if type(row[0]) is type(row[1]) is type(row[2]) is int]
+        for number, start, size, id in sorted(usable):
+            if number != current:
+                current, contents = number, self._contents(connection, number)
+            data = contents[start : start + size]
+            if is_intact(id, data):
+                found[id] = data
+        if len(found) < len(rows):
+            self.damaged.update(row[3] for row in rows if row[3] not in found)
+        return found
+
+    def _contents(self, connection: sqlite3.Connection, number: int) -> bytes:
+        if number not in self._packs:
+            row = connection.execute("SELECT data FROM packs WHERE id = ?", [number]).fetchone()
+            if len(self._packs) >= _KEPT_PACKS:
+                del self._packs[next(iter(self._packs))]
+            self._packs[number] = decompress(row[0]) if row and isinstance(row[0], bytes) else b""
+        return self._packs[number]
+
+
+def decompress(data: bytes) -> bytes:
+    """Empty if the data is damaged."""
+    try:
+        if not 0 <= zstandard.frame_content_size(data) <= _LARGEST_PACK:
+            return b""
+        return zstandard.ZstdDecompressor().decompress(data)
+    except (zstandard.ZstdError, MemoryError):
+        return b""

@@ -1,0 +1,71 @@
+"""One run's view of the store: what it has read, and what it will write if it succeeds."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from ..errors import MissingObjectError
+from .hashing import DIGEST_SIZE, digest_of, seal_entry
+
+# Things that are read together are packed together.
+NODES, TEXTS, ENTRIES, LOCAL = range(4)
+
+Batch = list[dict[bytes, bytes]]  # by the groups above
+Fetch = Callable[[Sequence[bytes]], dict[bytes, bytes]]
+
+
+def new_batch() -> Batch:
+    return [{}, {}, {}, {}]
+
+
+class Session:
+    """Objects are named by their content and entries by a key. Both are checked when fetched."""
+
+    def __init__(self, local: Fetch | None = None, remote: Fetch | None = None) -> None:
+        self.written = new_batch()
+        self._local = local
+        self._remote = remote
+        self._known: dict[bytes, bytes | None] = {}
+
+    def prefetch(self, ids: Iterable[bytes], group: int = NODES) -> None:
+        known = self._known
+        wanted = [id for id in ids if id not in known]
+        if not wanted:
+            return
+        found = self._local(wanted) if self._local else {}
+        if self._remote and group != LOCAL and len(found) < len(wanted):
+            shared = self._remote([id for id in wanted if id not in found])
+            self.written[group] |= shared
+            found |= shared
+        known.update(dict.fromkeys(wanted))
+        known.update(found)
+
+    def get(self, id: bytes) -> bytes:
+        data = self._known.get(id)
+        if data is None:
+            self.prefetch([id])
+            if (data := self._known[id]) is None:
+                raise MissingObjectError(f"the store lacks the object {id.hex()}")
+        return data
+
+    def put(self, data: bytes, group: int = NODES) -> bytes:
+        id = digest_of(data)
+        self._known[id] = self.written[group][id] = data
+        return id
+
+    def entry(self, key: bytes, group: int = ENTRIES) -> bytes | None:
+        if key not in self._known:
+            self.prefetch([key], group)
+        data = self._known[key]
+        return data and data[DIGEST_SIZE:]
+
+    def put_entry(self, key: bytes, payload: bytes, group: int = ENTRIES) -> None:
+        self._known[key] = self.written[group][key] = seal_entry(key, payload)
+
+    def take_written(self) -> Batch:
+        batch, self.written = self.written, new_batch()
+        return batch
+
+    def absorb(self, batch: Batch) -> None:
+        """Take over what a worker wrote."""
+        for mine, theirs in zip(self.written, batch, strict=True):
+            mine.update(theirs)
+            self._known.update(theirs)

@@ -1,0 +1,108 @@
+CREATE TABLE packs (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    data BLOB NOT NULL
+);
+CREATE TABLE objects (
+    id BLOB PRIMARY KEY,
+    pack INTEGER NOT NULL,
+    start INTEGER NOT NULL,
+    size INTEGER NOT NULL
+) WITHOUT ROWID;
+CREATE TABLE roots (
+    id BLOB PRIMARY KEY,
+    used_at REAL NOT NULL
+) WITHOUT ROWID;
+CREATE TABLE kept_modules (
+    hash TEXT NOT NULL,
+    name TEXT UNIQUE,
+    input TEXT NOT NULL,
+    added_at TEXT NOT NULL,
+    functions INTEGER NOT NULL,
+    ops INTEGER NOT NULL
+);
+CREATE TABLE run_log (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    started_at TEXT NOT NULL,
+    command TEXT NOT NULL,
+    input TEXT NOT NULL,
+    pipeline TEXT NOT NULL,
+    code TEXT NOT NULL,
+    input_hash TEXT,
+    output_hash TEXT,
+    seconds REAL NOT NULL,
+    regions INTEGER NOT NULL,
+    regions_reused INTEGER NOT NULL,
+    rewrites INTEGER NOT NULL,
+    listing INTEGER,
+    note TEXT
+);
+CREATE INDEX run_log_by_input ON run_log (input);
+CREATE TABLE listing_parts (
+    listing INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    part INTEGER NOT NULL,
+    line INTEGER NOT NULL,
+    PRIMARY KEY (listing, position)
+) WITHOUT ROWID;
+CREATE TABLE part_members (
+    part INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    line INTEGER NOT NULL,
+    scope TEXT NOT NULL,
+    symbol TEXT,
+    op TEXT NOT NULL,
+    regions INTEGER NOT NULL,
+    input_hash BLOB NOT NULL,
+    output_hash BLOB,
+    ops_before INTEGER,
+    ops_after INTEGER,
+    rewrites INTEGER NOT NULL,
+    trace INTEGER,
+    PRIMARY KEY (part, position)
+) WITHOUT ROWID;
+CREATE TABLE step_kinds (
+    id INTEGER PRIMARY KEY,
+    pass TEXT NOT NULL,
+    rewrite TEXT NOT NULL,
+    op TEXT NOT NULL,
+    UNIQUE (pass, rewrite, op)
+);
+CREATE TABLE trace_steps (
+    trace INTEGER NOT NULL,
+    step INTEGER NOT NULL,
+    kind INTEGER NOT NULL,
+    line INTEGER NOT NULL,
+    loc TEXT,
+    PRIMARY KEY (trace, step)
+) WITHOUT ROWID;
+CREATE TABLE misses (
+    run INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    cause TEXT NOT NULL,
+    reason TEXT NOT NULL,
+    PRIMARY KEY (run, position)
+) WITHOUT ROWID;
+CREATE TABLE computed_steps (
+    run INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    first INTEGER NOT NULL,
+    last INTEGER NOT NULL,
+    PRIMARY KEY (run, position, first)
+) WITHOUT ROWID;
+CREATE VIEW runs AS
+SELECT id, started_at, input, pipeline, input_hash, output_hash, seconds, regions, regions_reused,
+       rewrites, command, note
+FROM run_log;
+CREATE VIEW rewrites AS
+SELECT r.id AS run_id, m.symbol, s.step, k.pass, k.rewrite, k.op,
+       NOT EXISTS (
+           SELECT 1 FROM computed_steps c
+           WHERE c.run = r.id AND c.position = p.position + m.position AND s.step BETWEEN c.first AND c.last
+       ) AS cached,
+       coalesce(s.loc, r.input || ':' || (p.line + m.line + s.line)) AS location,
+       p.line + m.line + s.line AS line, s.loc, m.scope, p.position + m.position AS position
+FROM run_log r
+CROSS JOIN listing_parts p ON p.listing = r.listing
+CROSS JOIN part_members m ON m.part = p.part
+CROSS JOIN trace_steps s ON s.trace = m.trace
+CROSS JOIN step_kinds k ON k.id = s.kind;

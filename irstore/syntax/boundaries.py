@@ -1,0 +1,123 @@
+"""Where an op ends and where a region starts, in a syntax that may be unknown.
+
+Where these rules cannot be sure, either choice prints the same tokens again. They lean so that an
+op which a pass might erase never swallows its neighbour.
+"""
+
+import re
+
+from ..dialects import by_name
+from ..ir.form import REGION
+from ..ir.text import STRING
+from .lexer import NAME, SKIP, closing, is_type, is_word, next_token, skip
+
+_RESULT = rf"%{NAME}(?:{SKIP}:{SKIP}\d+)?{SKIP}"
+_RESULTS = rf"{_RESULT}(?:,{SKIP}{_RESULT})*+={SKIP}"
+_QUALIFIED = rf"[A-Za-z_][\w$]*+\.[\w$]|{STRING}\s*\("
+RESULTS = re.compile(_RESULTS, re.ASCII)
+
+# What, at the start of a line, certainly does not continue the op before it.
+STARTS_ITEM = (
+    rf"(?:%[\w$.:, -]++= (?:{_QUALIFIED})|\}}|{_QUALIFIED}|return(?![\w$.])|\^{NAME}(?:\([^\n]*\))?:(?!:)|\Z)"
+)
+_STARTS_ITEM = re.compile(STARTS_ITEM, re.ASCII)
+_STARTS_OP = re.compile(_QUALIFIED, re.ASCII)
+_BARE_OP = re.compile(
+    r"(?:return|yield)(?![\w$.])|call\s*@|call_indirect\s*%|module\s*(?:[{@]|attributes)|func\s+(?:\w+\s+)?@"
+)
+
+CANNOT_END = frozenset({",", ":", "=", "->", "+", "-", "<", "|", "::"})
+_CONTINUES = frozenset(
+    "to into from in as at by step else do case default attributes attrs ins outs inits iter_args shared_outs"
+    " count with init if retain output_shape read_only restrict writable mutable immutable exact nneg"
+    " true false unit".split()
+)
+_ALWAYS_TYPED = ("arith.", "math.", "complex.", "tensor.", "memref.")
+
+
+def ends_op(text: str, token: str, start: int, on_new_line: bool, tokens: list[str], op_start: int) -> bool:
+    """Whether `token`, outside brackets, is no part of the op whose name and text so far are `tokens`."""
+    if on_new_line and _STARTS_ITEM.match(text, start):
+        return True
+    first, name = token[0], tokens[0]
+    if first == "%":
+        results = RESULTS.match(text, start)
+        return results is not None and _names_op(text, results.end(), on_new_line)
+    if first in "#!":
+        at_top = on_new_line or tokens[-1] == REGION
+        return at_top and "." not in token and next_token(text, start + len(token))[0] == "="
+    if token == "{-#":
+        return True
+    if not (on_new_line or name[0] == '"' or by_name.is_familiar(name)):
+        return False
+    if first == "^":
+        return is_label(text, start)
+    if _STARTS_OP.match(text, start) or _BARE_OP.match(text, start):
+        return True
+    return on_new_line and is_word(token) and not _continues(text, token, start, tokens, op_start)
+
+
+def _names_op(text: str, position: int, certain_start: bool) -> bool:
+    """Whether an op's name follows `%x =`, which is also how loops bind their variables."""
+    if _STARTS_OP.match(text, position):
+        return True
+    word = next_token(text, position)[0]
+    return word in by_name.BARE_OPS or (
+        certain_start and is_word(word) and word not in ("max", "true", "false")
+    )
+
+
+def _continues(text: str, word: str, start: int, tokens: list[str], op_start: int) -> bool:
+    """A line starts with a bare word: a keyword of this op, or an op of the region's default dialect."""
+    name = tokens[0]
+    if word in _CONTINUES or is_type(word):
+        return True
+    if name[0] == '"':
+        return False
+    if name.startswith(_ALWAYS_TYPED):
+        return ":" not in tokens or tokens[-1] in _CONTINUES
+    following = next_token(text, start + len(word))[0]
+    if following == "=" or (following in ("(", "[", "<") and by_name.is_familiar(name)):
+        return True
+    return _column(text, start) > _column(text, op_start)
+
+
+def _column(text: str, position: int) -> int:
+    return position - text.rfind("\n", 0, position)
+
+
+def is_label(text: str, start: int) -> bool:
+    position = skip(text, next_token(text, start)[2])
+    if text.startswith("(", position):
+        position = skip(text, closing(text, position))
+    return text.startswith(":", position)
+
+
+def opens_region(text: str, after_brace: int, tokens: list[str], brackets: list[str]) -> bool:
+    """Whether a `{` starts a region, not a dictionary or some list."""
+    name, previous = tokens[0], tokens[-1]
+    if name[0] == '"':
+        return brackets == [")"] and previous in ("(", ",")
+    if previous == "attributes" or (len(tokens) == 1 and name in ("linalg.map", "linalg.reduce")):
+        return False
+    token, start, end = next_token(text, after_brace)
+    if token[:1] == "^":
+        return is_label(text, start)
+    if token[:1] == "%":
+        results = RESULTS.match(text, start)
+        return results is not None and _names_op(text, results.end(), True)
+    following = next_token(text, end)[0]
+    if token[:1] == '"':
+        return following == "("
+    if token != "}" and not is_word(token):
+        return False
+    if token != "}" and following != "}":
+        return following not in ("=", ",") and (following != ":" or "." in token)
+    # Nothing, or one word: a dictionary of a unit attribute looks the same.
+    if brackets:
+        return False
+    if by_name.is_function(name) or by_name.is_container(name):
+        return by_name.is_familiar(name) or token.endswith(("return", "}"))
+    if name in by_name.CLOSURES or (by_name.is_transparent(name) and not name.startswith("linalg.")):
+        return REGION not in tokens or previous in ("else", "do", "default", ")") or previous.isdigit()
+    return token.endswith(("return", "yield", "terminator"))

@@ -1,0 +1,210 @@
+"""A declaration's `syntax` string, compiled to elements that both read and print.
+
+    $field                  an operand, a list of them, an attribute or a region
+    type($field)            its type, or their types
+    attr-dict               the attributes that the syntax does not place
+    attr-dict-with-keyword  the same, after `attributes`
+    prop-dict               the declared ones among those, in `<{...}>`
+    [? ... ?]               present only if its first field is
+    name($a, $b)            one of `irstore.syntax.directives`
+
+All else is a literal token.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from ..errors import UsageError
+from ..ir import declare
+from ..ir.attributes import UNIT
+from ..ir.form import OPERAND, REGION
+from . import notations
+from .cursor import Cursor, Fields, Mismatch, dictionary_text
+from .directives import DIRECTIVES, Element
+
+_PIECE = re.compile(r"([\w-]+)\((\$\w+(?:, *\$\w+)*)\)|\[\?|\?\]|\$\w+|(?:attr|prop)-dict[\w-]*|->|\w+|\S")
+
+
+class Literal(Element):
+    def __init__(self, token: str) -> None:
+        self.token = token
+
+    def read(self, cursor: Cursor) -> None:
+        if cursor.tokens[cursor.position] != self.token:
+            raise Mismatch
+        cursor.position += 1
+
+    def print(self, fields: Fields) -> str:
+        return self.token
+
+
+class Operands(Element):
+    def __init__(self, field: declare.OperandField[Any]) -> None:
+        self.field = field
+
+    def read(self, cursor: Cursor) -> None:
+        cursor.slots[self.field.name] = [cursor.operand()] if self.field.most else cursor.operand_list()
+
+    def print(self, fields: Fields) -> str:
+        return ", ".join([OPERAND] * len(fields.types[self.field.name]))
+
+    def is_present(self, fields: Fields) -> bool:
+        return bool(fields.types[self.field.name])
+
+
+class Types(Element):
+    def __init__(self, field: declare.ValueField[Any]) -> None:
+        self.field = field
+
+    def read(self, cursor: Cursor) -> None:
+        name = self.field.name
+        count = len(cursor.slots.get(name, ())) if isinstance(self.field, declare.OperandField) else None
+        if count is None:
+            count = self.field.most or cursor.result_count
+        cursor.types[name] = cursor.type_list(count) if count else []
+
+    def print(self, fields: Fields) -> str:
+        return ", ".join(fields.types[self.field.name])
+
+    def is_present(self, fields: Fields) -> bool:
+        return bool(fields.types[self.field.name])
+
+
+class Attribute(Element):
+    def __init__(self, field: declare.AttributeField[Any]) -> None:
+        self.field = field
+        self.placed = (field.key,)
+
+    def read(self, cursor: Cursor) -> None:
+        if not isinstance(self.field, declare.flag):
+            cursor.attributes[self.field.key] = notations.read(self.field, cursor)
+        elif cursor.accept(self.field.name):
+            cursor.attributes[self.field.key] = UNIT
+
+    def print(self, fields: Fields) -> str:
+        if isinstance(self.field, declare.flag):
+            return self.field.name if self.is_present(fields) else ""
+        return notations.write(self.field, fields.attributes[self.field.key])
+
+    def is_present(self, fields: Fields) -> bool:
+        return self.field.key in fields.attributes
+
+
+class Body(Element):
+    def __init__(self, field: declare.region) -> None:
+        self.field = field
+
+    def read(self, cursor: Cursor) -> None:
+        cursor.expect(REGION)
+
+    def print(self, fields: Fields) -> str:
+        return REGION
+
+    def is_present(self, fields: Fields) -> bool:
+        return self.field.name in fields.region_arguments
+
+
+class Dictionary(Element):
+    def __init__(self, spelling: str) -> None:
+        self.opening = {"attr-dict": "", "prop-dict": "<"}.get(spelling, "attributes")
+        self.excluded: set[str] = set()
+        self.only: set[str] | None = None
+
+    def read(self, cursor: Cursor) -> None:
+        if cursor.accept(self.opening) if self.opening else cursor.next == "{":
+            cursor.attributes |= cursor.dictionary()
+            if self.opening == "<":
+                cursor.expect(">")
+
+    def print(self, fields: Fields) -> str:
+        keys = (
+            fields.attributes.keys() - self.excluded
+            if self.only is None
+            else fields.attributes.keys() & self.only
+        )
+        text = dictionary_text({key: fields.attributes[key] for key in keys})
+        return text and f"{self.opening} {text}{'>' * (self.opening == '<')}"
+
+
+class Group(Element):
+    def __init__(self, elements: list[Element]) -> None:
+        self.elements = elements
+        self.placed = tuple(key for element in elements for key in element.placed)
+        self.opening = elements[0].token if isinstance(elements[0], Literal) else None
+
+    def read(self, cursor: Cursor) -> None:
+        if self.opening and cursor.tokens[cursor.position] != self.opening:
+            return
+        before = (
+            cursor.position,
+            cursor.operands,
+            dict(cursor.slots),
+            dict(cursor.types),
+            dict(cursor.attributes),
+        )
+        try:
+            for element in self.elements:
+                element.read(cursor)
+        except Mismatch:
+            cursor.position, cursor.operands, cursor.slots, cursor.types, cursor.attributes = before
+
+    def print(self, fields: Fields) -> str:
+        anchor = next(element for element in self.elements if not isinstance(element, Literal))
+        return (
+            " ".join(element.print(fields) for element in self.elements) if anchor.is_present(fields) else ""
+        )
+
+
+@cache
+def compile_syntax(op_class: type[declare.Op], index: int) -> list[Element]:
+    elements = _elements(op_class, _PIECE.finditer(op_class.syntaxes()[index]))
+    placed = {key for element in elements for key in element.placed}
+    for element in elements:
+        if isinstance(element, Dictionary):
+            if element.opening == "<":
+                declared = op_class.fields.values()
+                element.only = {
+                    each.key for each in declared if isinstance(each, declare.AttributeField)
+                } - placed
+                placed = placed | element.only
+            element.excluded = placed
+    return elements
+
+
+def _elements(op_class: type[declare.Op], pieces: Iterator[re.Match[str]]) -> list[Element]:
+    def field(name: str) -> Any:
+        try:
+            return op_class.fields[name.strip("$ ")]
+        except KeyError:
+            raise UsageError(
+                f"the syntax of {op_class.names[0]} names {name}, which it does not declare"
+            ) from None
+
+    elements: list[Element] = []
+    for piece in pieces:
+        text = piece[0]
+        if text == "?]":
+            break
+        if text == "[?":
+            elements.append(Group(_elements(op_class, pieces)))
+        elif piece[1] == "type":
+            elements.append(Types(field(piece[2])))
+        elif piece[1] in DIRECTIVES:
+            elements.append(DIRECTIVES[piece[1]](*map(field, piece[2].split(","))))
+        elif piece[1]:  # a keyword and its parentheses
+            elements += _elements(op_class, _PIECE.finditer(f"{piece[1]} ( {piece[2]} )"))
+        elif text.startswith("$"):
+            named = field(text)
+            kinds = (
+                (declare.OperandField, Operands),
+                (declare.AttributeField, Attribute),
+                (declare.region, Body),
+            )
+            elements += [element(named) for kind, element in kinds if isinstance(named, kind)]
+        elif "-dict" in text:
+            elements.append(Dictionary(text))
+        else:
+            elements.append(Literal(text))
+    return elements

@@ -1,0 +1,221 @@
+"""From a template to its form: match it against the declarations of its name, or leave it opaque."""
+
+from typing import Any
+
+from .. import dialects
+from ..dialects import by_name
+from ..errors import brief
+from ..ir.attributes import parse_sizes
+from ..ir.declare import DECLARED, FORMS, Op, ValueField
+from ..ir.form import FREE, LASTING, REGION, SUCCESSOR, WRITE, Form, Style
+from ..ir.graph import Operation
+from ..ir.types import different_types
+from .cursor import Cursor, Mismatch
+from .formats import compile_syntax
+from .lexer import tokenize
+
+__all__ = ["dialects", "form_for", "op_name"]  # importing the dialects declares their ops
+
+_MOST_FORMS = 200_000
+_SEGMENT_ATTRIBUTES = ("operandSegmentSizes", "operand_segment_sizes")
+
+
+def form_for(template: str, result_count: int, tokens: list[str] | None = None) -> Form:
+    form = FORMS.get((template, result_count))
+    if form is None:
+        if len(FORMS) > _MOST_FORMS:  # only a process that stays running gets here
+            FORMS.clear()
+        form = FORMS[template, result_count] = _interpret(template, result_count, tokens)
+    return form
+
+
+def _interpret(template: str, result_count: int, tokens: list[str] | None) -> Form:
+    generic, name = template[0] == '"', op_name(template)
+    form = Form(template, result_count, Style(name, generic))
+    candidates = DECLARED.get(name, ())
+    if generic:
+        _read_generic(form, tokens or tokenize(template))
+        declared = not form.fault and any(_match_generic(form, candidate) for candidate in candidates)
+    elif candidates:
+        tokens = tokens or tokenize(template)
+        declared = any(_match_custom(form, tokens, candidate) for candidate in candidates)
+    else:
+        declared = False
+    if not declared:
+        form.op_class = Operation
+        form.slots, form.types = {}, {}
+        by_name.set_effects(form)
+        form.holds_constants = form.may_isolate = not by_name.is_transparent(name)
+        if candidates and "." in name and not form.fault:
+            form.fault = _count_fault(form, candidates)
+    form.may_shadow = not generic and REGION in template and by_name.may_shadow(name)
+    form.erasable = result_count > 0 and not form.effects & LASTING and SUCCESSOR not in template
+    return form
+
+
+def op_name(template: str) -> str:
+    if template[0] == '"':
+        return template[1 : template.index('"', 1)]
+    word = template[:200].partition(" ")[0]
+    for bracket in "([<{\0":
+        word = word.partition(bracket)[0]
+    return word
+
+
+def _read_generic(form: Form, tokens: list[str]) -> None:
+    cursor = Cursor(tokens, form.result_count)
+    try:
+        cursor.expect("(")
+        cursor.operand_list()
+        cursor.expect(")")
+        _skip_holes(cursor, "[", SUCCESSOR, "]")
+        properties = {}
+        if cursor.accept("<"):
+            properties = cursor.dictionary() if cursor.next == "{" else {"": "".join(cursor.until())}
+            cursor.expect(">")
+        _skip_holes(cursor, "(", REGION, ")")
+        attributes = cursor.dictionary() if cursor.next == "{" else {}
+        cursor.expect(":")
+        if not cursor.accept("("):  # the whole function type is behind an alias
+            cursor.type()
+            cursor.expect("")
+            form.attributes = {"": ""}
+            return
+        operand_types = cursor.types_until_closed()
+        cursor.expect("->")
+        result_types = cursor.result_types()
+        cursor.expect("")
+    except Mismatch:
+        form.fault = f"is not a well-formed generic op: unexpected '{brief(cursor.next.strip(chr(0)))}'"
+        return
+    if len(operand_types) != form.operand_count:
+        form.fault = f"has {form.operand_count} operands, but types for {len(operand_types)}"
+    elif form.result_count not in (0, len(result_types)):
+        form.fault = f"names {form.result_count} results, but has types for {len(result_types)}"
+    else:
+        form.operand_types = operand_types
+        form.result_types = result_types[: form.result_count]
+        form.attributes = (
+            properties | attributes | ({"": ""} if len(result_types) > form.result_count else {})
+        )
+        segments = next((key for key in _SEGMENT_ATTRIBUTES if key in form.attributes), None)
+        form.style = Style(form.name, True, 0, segments, frozenset(properties))
+
+
+def _skip_holes(cursor: Cursor, opener: str, hole: str, closer: str) -> None:
+    if cursor.accept(opener):
+        while cursor.accept(hole) and cursor.accept(","):
+            pass
+        cursor.expect(closer)
+
+
+def _match_generic(form: Form, op_class: type[Op]) -> bool:
+    # An empty key marks what a declaration cannot describe, such as results without names.
+    if "" in form.attributes or form.template.count(REGION) != op_class.region_count:
+        return False
+    sizes: dict[str, int] | None
+    if segments := form.style.segments:
+        listed = [size or 0 for size in parse_sizes(form.attributes[segments])]
+        if len(listed) != len(op_class.operand_fields):
+            return False
+        sizes = {field.name: size for field, size in zip(op_class.operand_fields, listed, strict=True)}
+    else:
+        sizes = op_class.split_operands(form.operand_count)
+    if sizes is None or sum(sizes.values()) != form.operand_count:
+        return False
+    slots, types, start = {}, {}, 0
+    for name, size in sizes.items():
+        slots[name] = list(range(start, start + size))
+        types[name] = form.operand_types[start : start + size]
+        start += size
+    if op_class.result_field:
+        types[op_class.result_field.name] = form.result_types
+    if not _adopt(form, op_class, slots, types):
+        return False
+    if segments:
+        del form.attributes[segments]
+    return True
+
+
+def _match_custom(form: Form, tokens: list[str], op_class: type[Op]) -> bool:
+    for index in range(len(op_class.syntaxes())):
+        cursor = Cursor(tokens, form.result_count)
+        try:
+            for element in compile_syntax(op_class, index):
+                element.read(cursor)
+        except Mismatch:
+            continue
+        form.attributes = cursor.attributes
+        if not cursor.next and _adopt(form, op_class, cursor.slots, cursor.types):
+            form.style = Style(form.name, False, index)
+            if len(cursor.argument_types) == len(form.argument_types):
+                form.argument_types = cursor.argument_types
+            return True
+    form.attributes = {}
+    return False
+
+
+def _adopt(form: Form, op_class: type[Op], slots: dict[str, list[int]], types: dict[str, list[str]]) -> bool:
+    """Make the form one of this declaration, if the fields fit it."""
+    form.slots, form.types = slots, types
+    counts = [(field, len(slots.setdefault(field.name, []))) for field in op_class.operand_fields]
+    result_field: Any = op_class.result_field
+    if result_field:
+        counts.append((result_field, form.result_count))
+    elif form.result_count:
+        return False
+    fault = None
+    for field, count in counts:
+        if count < field.least or count > (field.most or count):
+            return False
+        expected = field.type(form) if callable(field.type) else field.type
+        written = types.get(field.name)
+        if written is None:
+            if count and expected is None and field.type:
+                return False
+            written = types[field.name] = [expected or ""] * count
+        elif len(written) != count:
+            return False
+        elif expected and (wrong := [each for each in set(written) if different_types(each, expected)]):
+            fault = f"needs '{field.name}' of type {brief(expected)}, not {brief(min(wrong))}"
+        for type in sorted(set(written)) if field.kind else ():
+            if not field.kind.holds(type):
+                if "!" in type:  # a dialect's stand-in for a builtin type
+                    return False
+                fault = f"needs '{field.name}' to be {field.kind.description}, not {brief(type)}"
+
+    form.op_class = op_class
+    form.holds_constants, form.may_isolate = op_class.holds_constants, False
+    _set_types_and_effects(form, op_class, result_field)
+    form.fault = fault or next(filter(None, (check(form) for check in op_class.checks)), None)
+    return True
+
+
+def _set_types_and_effects(form: Form, op_class: type[Op], result_field: ValueField[Any] | None) -> None:
+    if not form.style.generic:
+        for name, slots in form.slots.items():
+            for slot, type in zip(slots, form.types[name], strict=True):
+                form.operand_types[slot] = type
+    form.effects = op_class.effects
+    if result_field:
+        form.result_types = form.types[result_field.name]
+        form.effects |= result_field.effect
+    for name, effect in op_class.effects_of(form).items():
+        form.effects |= effect
+        form.written += form.slots[name] if effect & WRITE else []
+        form.freed += form.slots[name] if effect & FREE else []
+
+
+def _count_fault(form: Form, candidates: Any) -> str | None:
+    """No version of an op has fewer operands than it needs, or more than it can have."""
+    least = min(sum(field.least for field in each.operand_fields) for each in candidates)
+    is_fixed = all(field.most == 1 for each in candidates for field in each.operand_fields)
+    most = max(len(each.operand_fields) for each in candidates)
+    if form.operand_count < least or (is_fixed and form.operand_count > most):
+        return f"takes {'' if is_fixed and least == most else 'at least '}{least} operands, not {form.operand_count}"
+    fields = [each.result_field for each in candidates]
+    if form.result_count > (
+        limit := max((field.most or form.result_count) if field else 0 for field in fields)
+    ):
+        return f"has {limit} results, not {form.result_count}"
+    return None

@@ -1,0 +1,13 @@
+"""How deep input may nest. Past a limit it is refused at once."""
+
+import sys
+
+MAX_REGION_DEPTH = 256
+MAX_BRACKET_DEPTH = 256  # of attributes, types and locations
+MAX_ALIAS_DEPTH = 1000  # aliases defined through other aliases
+MAX_RESULTS = 1_000_000  # of one op
+
+
+def allow_deep_recursion() -> None:
+    """Reading, rewriting and printing recurse a few frames for each level that the limits allow."""
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), 12_000))

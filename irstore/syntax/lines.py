@@ -1,0 +1,98 @@
+"""Remember how each shape of line scanned. With its value names taken out, most lines of a real
+module repeat, and reading one again is a dictionary look-up.
+"""
+
+import re
+
+from ..errors import TextError, brief
+from . import boundaries
+from .cursor import Cursor, Mismatch
+from .lexer import SKIP, VALUE, closing, next_token, skip, tokenize
+from .segments import Scan, Segment
+from .spelling import Spelling
+
+# The rest of the line, if it is short enough to repeat; then an empty group if no op goes on past it.
+LINE = re.compile(rf"{SKIP}([^\n]{{0,1500}}+)(?:(?=\n{SKIP}{boundaries.STARTS_ITEM})())?", re.ASCII)
+REST_OF_LINE = re.compile(LINE.pattern.removeprefix(SKIP), re.ASCII)
+split_names = re.compile(f"({VALUE})", re.ASCII).split
+_SIMPLE_LOCATION = re.compile(r'(?:#\w+|"[^"\\]*":\d+:\d+|unknown)\)')
+
+Label = tuple[str, list[str], list[str], list[str], int]  # label; names, types, locations of arguments; end
+
+
+class Lines:
+    def __init__(self, spelling: Spelling) -> None:
+        self.spelling = spelling
+        self.segments: dict[str, Segment] = {}
+        self._labels: dict[str, tuple[str, list[str]]] = {}
+
+    def scan(
+        self, text: str, line: re.Match[str], before: Segment | None
+    ) -> tuple[Segment, list[str], list[str], int]:
+        """The segment that starts on this line, its value names, its locations and its end.
+
+        The locations are those of the arguments that it binds, or else that of the op.
+        """
+        shape, locations = line[1], []
+        start, end = line.span(1)
+        if shape.endswith(")"):
+            head, found, tail = shape.rpartition(" loc(")
+            if found and _SIMPLE_LOCATION.fullmatch(tail):
+                shape, locations = head + "\1", [self._location("loc(" + tail, start + len(head) + 1)]
+        parts = split_names(shape)
+        shape, names = "\0".join(parts[::2]), parts[1::2]
+        known = self.segments if before is None else before.after
+        if line.lastindex == 2 and (segment := known.get(shape)):
+            if not segment.opens_region or boundaries.opens_region(
+                text, end, segment.tokens[:-1], segment.brackets
+            ):
+                return segment, names, locations, end
+        scan = Scan(text, start, before, self.spelling)
+        scanned = [scan.location] if scan.location else scan.argument_locations
+        scanned = scanned if any(scanned) else []
+        if scan.end == end and scan.names == names and scanned == locations:
+            known[shape] = scan.segment
+        return scan.segment, scan.names, scanned, scan.end
+
+    def label(self, text: str, line: re.Match[str]) -> Label:
+        parts = split_names(line[1])
+        shape, names = "\0".join(parts[::2]), parts[1::2]
+        if known := self._labels.get(shape):
+            return known[0], names, known[1], [], line.end(1)
+        label = self._scan_label(text, line.start(1))
+        if label[4] == line.end(1) and label[1] == names and not any(label[3]):
+            self._labels[shape] = label[0], label[2]
+        return label
+
+    def _location(self, raw: str, offset: int) -> str:
+        try:
+            return self.spelling.atom(raw)
+        except TextError as error:
+            raise TextError(error.message, offset) from None
+
+    def _scan_label(self, text: str, start: int) -> Label:
+        label, _, position = next_token(text, start)
+        names, types, locations = [], [], []
+        if text.startswith("(", position := skip(text, position)):
+            end = closing(text, position)
+            try:
+                tokens = tokenize(text[position:end])
+                names = [token for token in tokens if token[0] == "%"]
+                spelled = self.spelling.text(
+                    " ".join("name" if token[0] == "%" else token for token in tokens)
+                )
+                cursor = Cursor(tokenize(spelled), 0)
+                while not cursor.accept(")"):
+                    cursor.expect(*([","] if types else []), "name", ":")
+                    types.append(cursor.type())
+                    locations.append(cursor.take() if cursor.next.startswith("loc(") else "")
+            except TextError as error:
+                raise TextError(error.message, position) from None
+            except Mismatch:
+                names = [""] * (len(types) + 1)
+            if len(names) != len(types):
+                raise TextError("expected a list of `%name: type` as the block's arguments", position)
+            position = skip(text, end)
+        if len(label) < 2 or not text.startswith(":", position):
+            raise TextError(f"expected ':' after the label '{brief(label)}'", position)
+        return label, names, types, locations, position + 1

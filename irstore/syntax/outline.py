@@ -1,0 +1,199 @@
+"""Cut a file into its aliases, its resources and the members of its modules, without reading them.
+
+Cuts can be guessed from indentation. A guess is safe: a piece is used only once the reader has found
+it to be exactly one op, now or in an earlier run, and otherwise the file is cut again, exactly.
+"""
+
+import re
+from typing import NamedTuple
+
+from ..dialects import by_name
+from ..errors import TextError, brief
+from ..ir.text import STRING
+from .boundaries import STARTS_ITEM, is_label
+from .lexer import CLOSERS, NAME, SKIP, closing, next_token, skip
+from .limits import MAX_REGION_DEPTH
+from .segments import Scan, Segment
+from .spelling import Verbatim
+
+Span = tuple[int, int]
+
+_ALIAS = re.compile(rf'([#!]{NAME}){SKIP}={SKIP}(loc\((?:[^()"\n/]++|{STRING})*+\))?', re.ASCII)
+_NEXT_ITEM = re.compile(rf"\n{SKIP}(?={STARTS_ITEM}|[#!][\w$.-]+ =|\{{-#)", re.ASCII)
+_NAME = re.compile(r'"?([\w$.]*)', re.ASCII)
+_BRACE = re.compile(rf'{STRING}|(?<![\w:])//.*|[{{}}"]')
+_PLAIN_LABEL = re.compile(rf"\^{NAME}{SKIP}:", re.ASCII)
+
+
+class Piece(NamedTuple):
+    """Text that is read as one op. For a module it is the text around the members."""
+
+    spans: list[Span]
+    members: "list[Piece] | None" = None
+    implicit: bool = False  # the `module {` and `}` around the spans are not in the file
+
+
+class Resource(NamedTuple):
+    section: str
+    group: str
+    key: str
+    span: Span
+
+
+class Outline(NamedTuple):
+    root: Piece
+    aliases: dict[str, Span]
+    resources: list[Resource]
+
+
+def outline(data: bytes, guess: bool) -> Outline:
+    # In Latin-1 a character is a byte, so the spans index `data`. Only ASCII has meaning here.
+    return _Cutter(data.decode("latin-1"), guess).file()
+
+
+class _Cutter:
+    def __init__(self, text: str, guess: bool) -> None:
+        self.text = text
+        self.guess = guess
+        self.spelling = Verbatim()
+        self.aliases: dict[str, Span] = {}
+        self.resources: list[Resource] = []
+
+    def file(self) -> Outline:
+        text, members = self.text, []
+        position = skip(text, 0)
+        while position < len(text):
+            if text[position] in "#!":
+                position = self._alias(position)
+            elif text.startswith("{-#", position):
+                position = self._metadata(position + 3)
+            else:
+                members.append(self._member(position, 0))
+                position = members[-1].spans[-1][1]
+            position = skip(text, position)
+        if len(members) == 1 and self._name(members[0].spans[0][0]) in by_name.MODULES:
+            root = members[0]
+        elif members and not any(text[member.spans[0][0]] == "%" for member in members):
+            root = Piece([], members, implicit=True)
+        else:  # values at the top level tie its ops together
+            root = Piece([(member.spans[0][0], member.spans[-1][1]) for member in members], implicit=True)
+        return Outline(root, self.aliases, self.resources)
+
+    def _name(self, start: int) -> str:
+        match = _NAME.match(self.text, start)
+        return match[1] if match else ""
+
+    def _member(self, start: int, depth: int) -> Piece:
+        if by_name.is_container(self._name(start)) and (container := self._container(start, depth)):
+            return container
+        return Piece([(start, (self.guess and self._guessed_end(start)) or self._exact_end(start))])
+
+    def _container(self, start: int, depth: int) -> Piece | None:
+        """None unless its one block lists ops that share no value."""
+        text = self.text
+        header = Scan(text, start, None, self.spelling)
+        if not header.segment.opens_region or header.names:
+            return None
+        if depth >= MAX_REGION_DEPTH:
+            raise TextError(f"regions nest more than {MAX_REGION_DEPTH} deep", header.end - 1)
+        position = skip(text, header.end)
+        if label := _PLAIN_LABEL.match(text, position):
+            position = skip(text, label.end())
+        members = []
+        while not text.startswith("}", position):
+            if position == len(text):
+                raise TextError("this region is never closed", header.end - 1)
+            if text[position] == "%" or (text[position] == "^" and is_label(text, position)):
+                return None
+            members.append(self._member(position, depth + 1))
+            position = skip(text, members[-1].spans[-1][1])
+        trailer = Scan(text, position + 1, header.segment, self.spelling)
+        if trailer.segment.opens_region or trailer.names or not members:
+            return None
+        return Piece([(start, header.end), (position, trailer.end)], members)
+
+    def _guessed_end(self, start: int) -> int | None:
+        text = self.text
+        indent = text[text.rfind("\n", max(0, start - 200), start) : start]
+        if not indent.isspace():
+            return None
+        end = text.find("\n", start)
+        while end > 0 and text[end - 1] == "{":
+            if not text.startswith((indent + " ", indent + "\t", indent + "^"), end):
+                return None
+            closer = text.find(indent + "}", end)
+            if closer < 0:
+                self.guess = False  # or every member would search to the end of the file
+                return None
+            end = text.find("\n", closer + 1)
+        return end if end > 0 and _NEXT_ITEM.match(text, end) and self._is_whole(start, end) else None
+
+    def _is_whole(self, start: int, end: int) -> bool:
+        """Spares a second cut for hand-written files, where a last line may end in `{ // comment`."""
+        line = max(start, self.text.rfind("\n", start, end))
+        return self.text.find("//", line, end) < 0
+
+    def _exact_end(self, position: int) -> int:
+        before: Segment | None = None
+        while (scan := Scan(self.text, position, before, self.spelling)).segment.opens_region:
+            before, position = scan.segment, self._after_region(scan.end)
+        return scan.end
+
+    def _after_region(self, start: int) -> int:
+        opened = [start - 1]
+        for match in _BRACE.finditer(self.text, start):
+            if match[0] == "{":
+                opened.append(match.start())
+                if len(opened) > 2 * MAX_REGION_DEPTH:
+                    raise TextError(
+                        f"regions or attributes nest more than {MAX_REGION_DEPTH} deep", match.start()
+                    )
+            elif match[0] == "}":
+                opened.pop()
+                if not opened:
+                    return match.end()
+            elif match[0] == '"':
+                raise TextError("this string does not end on its line", match.start())
+        raise TextError("this '{' is never closed", opened[-1])
+
+    def _alias(self, start: int) -> int:
+        match = _ALIAS.match(self.text, start)
+        if not match:
+            raise TextError("expected an op, or '=' after the name of an alias", start)
+        if match[1] in self.aliases:
+            raise TextError(f"the alias '{brief(match[1])}' is defined twice", start)
+        span = self.aliases[match[1]] = (
+            match.span(2) if match[2] else (match.end(), self._value_end(match.end()))
+        )
+        return span[1]
+
+    def _value_end(self, position: int) -> int:
+        while True:
+            token, start, position = next_token(self.text, position)
+            if token in CLOSERS:
+                position = closing(self.text, start)
+            elif not token or token[0] in "%^)]}>,=":
+                raise TextError("expected a type or an attribute", start)
+            goes_on = next_token(self.text, position)[0] in (":", "->", "::", "(", "[", "<")
+            if not goes_on and token not in (":", "->", "::", "-"):
+                return position
+
+    def _metadata(self, position: int) -> int:
+        """`{-# section: { group: { key: value, ... }, ... }, ... #-}`"""
+        path: list[str] = []
+        while True:
+            key, start, position = next_token(self.text, position)
+            if not path and self.text.startswith("#-}", start):
+                return start + 3
+            if key == "}" and path:
+                path.pop()
+            elif key != ",":
+                colon, _, position = next_token(self.text, position)
+                value, value_start, position = next_token(self.text, position)
+                if colon != ":" or not value or (value == "{") != (len(path) < 2):
+                    raise TextError("expected `key: value` in the file's resources, or '#-}'", start)
+                key = key.encode("latin-1").decode(errors="replace")
+                if value == "{":
+                    path.append(key)
+                else:
+                    self.resources.append(Resource(path[0], path[1], key, (value_start, position)))

@@ -1,0 +1,207 @@
+"""Print a function from its flat body. Its text depends on nothing around it but its depth."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from ..ir.body import Body, Code
+from ..ir.form import ARGUMENT, HOLE, LOCATION, OPERAND, QUOTED_SYMBOL, REGION, SUCCESSOR, SYMBOL
+from ..ir.text import symbol_reference
+
+INDENT = "  "
+MEMBERS = "\0"
+_HOLES = re.compile("(\0.)")
+
+
+class Setting(NamedTuple):
+    """All that the text of a body depends on, besides the body."""
+
+    digest: bytes
+    indent: str
+    locations: Sequence[str] = ()  # by position
+    captures: Sequence[str] = ()
+    first_number: int = 0
+    numeric: bool = False  # number the arguments like other values, as %argN might be taken
+    symbol: str | None = None
+    hollow: bool = False  # mark where a module's members go
+
+
+class Printer:
+    def __init__(self, load: Callable[[bytes], Body]) -> None:
+        self.load = load
+
+    def function(
+        self, digest: bytes, symbol: str | None, locations: Sequence[str], depth: int, hollow: bool = False
+    ) -> str:
+        body = self.load(digest)
+        setting = Setting(
+            digest, INDENT * depth, locations, numeric=body.numeric, symbol=symbol, hollow=hollow
+        )
+        return _print(self, body, setting)
+
+    def region(self, setting: Setting) -> str:
+        """The lines of a big region. Subclasses remember them."""
+        return _print(self, self.load(setting.digest), setting)
+
+
+def _print(printer: Printer, body: Body, setting: Setting) -> str:
+    writer = _Writer(printer, body, setting, {})
+    if body.forward:  # the first attempt learns the names of values that are used before their definition
+        names = {external: writer.names[body.externals + value] for value, external in body.forward}
+        writer = _Writer(printer, body, setting, names)
+    return "".join(writer.lines)
+
+
+@lru_cache(maxsize=1 << 15)
+def _cached_format(template: str) -> str | None:
+    return _format(template)
+
+
+def _format(template: str) -> str | None:
+    """The template for the % operator, if operands are its only holes."""
+    text = template.replace("%", "%%").replace(OPERAND, "%s")
+    return None if HOLE in text else text
+
+
+class _Writer:
+    def __init__(self, printer: Printer, body: Body, setting: Setting, forward: dict[int, str]) -> None:
+        self.printer = printer
+        self.body = body
+        self.setting = setting
+        self.kept = dict(body.names)
+        self.formats = [(_cached_format if len(form[0]) < 4096 else _format)(form[0]) for form in body.forms]
+        self.number = self.argument_number = setting.first_number
+        self.position = 0
+        self.lines: list[str] = []
+        # Externals first, so that an operand indexes this list as it is: locals count back from its end.
+        self.names: list[str] = []
+        captures, defined_later = iter(setting.captures), {external for _, external in body.forward}
+        for external in range(body.externals):
+            if external in defined_later:
+                self.names.append(forward.get(external, ""))
+            else:
+                self.names.append(next(captures, None) or self.kept.get(~external) or self._fresh())
+        self._blocks(body.code, setting.indent)
+
+    def _fresh(self) -> str:
+        self.number += 1
+        return f"%{self.number - 1}"
+
+    def _argument(self) -> str:
+        name = self.kept.get(len(self.names) - self.body.externals)
+        if name is None and not self.setting.numeric:
+            name = f"%arg{self.argument_number}"
+            self.argument_number += 1
+        self.names.append(name or self._fresh())
+        return self.names[-1]
+
+    def _location(self) -> str:
+        self.position += 1
+        location = self.setting.locations[self.position - 1] if self.setting.locations else ""
+        return location and " " + location
+
+    def _blocks(self, blocks: Code, indent: str) -> None:
+        for index, (types, ops) in enumerate(blocks):
+            if types is not None:
+                listed = ", ".join(
+                    [f"{self._argument()}: {self.body.types[type]}{self._location()}" for type in types]
+                )
+                self.lines.append(f"{indent[len(INDENT) :]}^bb{index}{listed and f'({listed})'}:\n")
+            self._ops(ops, indent)
+
+    def _ops(self, ops: Code, indent: str) -> None:
+        names, lines, forms, formats = self.names, self.lines, self.body.forms, self.formats
+        name_of = names.__getitem__
+        is_bare = not self.kept and not self.setting.locations
+        for op in ops:
+            format = formats[op[0]]
+            if format is None:
+                self._op_with_holes(op, indent)
+                continue
+            text = format % tuple(map(name_of, op[1:]))
+            count = forms[op[0]][1]
+            if not is_bare or count > 1:
+                lines.append(f"{indent}{self._results(count, self.number)}{text}{self._location()}\n")
+            elif count:
+                names.append(name := f"%{self.number}")
+                self.number += 1
+                lines.append(f"{indent}{name} = {text}\n")
+            else:
+                lines.append(f"{indent}{text}\n")
+
+    def _results(self, count: int, number: int) -> str:
+        """Name an op's results. `number` is theirs, unless it is the next and so not yet taken."""
+        first = len(self.names) - self.body.externals
+        if not count:
+            return ""
+        if first in self.kept:
+            return self._kept_results([self.kept[first + index] for index in range(count)])
+        name = self._fresh() if number == self.number else f"%{number}"
+        self.names += [name] if count == 1 else [f"{name}#{index}" for index in range(count)]
+        return f"{name} = " if count == 1 else f"{name}:{count} = "
+
+    def _kept_results(self, kept: list[str]) -> str:
+        groups: list[tuple[str, int]] = []
+        for name in kept:
+            stem, mark, index = name.partition("#")
+            stem = groups.pop()[0] if index not in ("", "0") else stem or self._fresh()
+            groups.append((stem, int(index or 0) + 1))
+            self.names.append(stem + mark + index)
+        return ", ".join(stem if count == 1 else f"{stem}:{count}" for stem, count in groups) + " = "
+
+    def _op_with_holes(self, op: Code, indent: str) -> None:
+        template, count, echoes = self.body.forms[op[0]]
+        location, number, first_line = self._location(), self.number, len(self.lines)
+        self.number += count > 0
+        self.lines.append("")  # its results are named after what its regions define
+        arguments = iter([self._argument() for _ in range(template.count(ARGUMENT))])
+        end = 1 + template.count(OPERAND)
+        operands = [self.names[each] for each in op[1:end]]
+        if echoes:  # the name may be a binding, which cannot have a number
+            operands = [name.removesuffix("#0") for name in operands]
+        successors = iter(op[end:])
+        regions = iter(op[end + template.count(SUCCESSOR) :])
+        used, argument_location = 0, ""
+        for part in _HOLES.split(template):
+            if part == OPERAND:
+                part = operands[used]
+                used += 1
+            elif part == ARGUMENT:
+                part, argument_location = next(arguments), self._location()
+            elif part == LOCATION:
+                part = argument_location
+            elif part == SUCCESSOR:
+                part = f"^bb{next(successors)}"
+            elif part == SYMBOL:
+                part = symbol_reference(self.setting.symbol or "")
+            elif part == QUOTED_SYMBOL:
+                part = f'"{self.setting.symbol}"'
+            elif part == REGION:
+                self.names += operands[:used] if echoes else []
+                part = self._region(regions, indent)
+            self.lines.append(part)
+        self.lines[first_line] = indent + self._results(count, number)
+        self.lines.append(location + "\n")
+
+    def _region(self, regions: Iterator[Any], indent: str) -> str:
+        region = next(regions)
+        if not region:
+            return f"{{\n{MEMBERS}{indent}}}" if self.setting.hollow else "{}"
+        self.lines.append("{\n")
+        if isinstance(region[0], bytes):
+            self.lines.append(self._sealed(region[0], region[1], indent + INDENT))
+        else:
+            self._blocks(region, indent + INDENT)
+        return indent + "}"
+
+    def _sealed(self, digest: bytes, captures: list[int], indent: str) -> str:
+        setting, locations = self.setting, self.setting.locations
+        if locations:
+            size = self.printer.load(digest).size
+            locations = locations[self.position : self.position + size]
+            self.position += size
+        # A round number, so that a few more values out here do not change the text in there.
+        first_number = (setting.first_number + self.body.externals + self.body.values) // 100 * 100 + 100
+        names = [self.names[each] for each in captures]
+        return self.printer.region(Setting(digest, indent, locations, names, first_number, setting.numeric))

@@ -1,0 +1,363 @@
+"""Read the text of one function, or any other member of a module, into the graph."""
+
+import re
+from typing import NamedTuple, Protocol
+
+from ..dialects import by_name
+from ..errors import TextError, brief
+from ..ir.declare import Op
+from ..ir.form import QUOTED_SYMBOL, SYMBOL, Form
+from ..ir.graph import Block, Operation, Region, Value
+from ..ir.text import symbol_name
+from .builder import respell_as_generic
+from .forms import form_for
+from .lexer import is_word, skip
+from .limits import MAX_REGION_DEPTH
+from .lines import LINE, REST_OF_LINE, Lines, split_names
+from .scopes import Frame, Isolation, Scopes
+from .segments import Segment
+from .spacing import join
+
+_OLD_CLOSURES = ("flow.dispatch.region", "flow.ex.stream.fragment")
+
+
+class Reading(NamedTuple):
+    op: Operation
+    symbol: str | None  # the op's own name, which its form leaves out
+    offsets: list[int]  # in the text, by position
+    locations: dict[int, str]
+    ops: list[Operation]
+    has_forward_uses: bool
+
+
+class RegionMemory(Protocol):
+    """Lets the reader skip a big region whose text it has met before."""
+
+    def recall(
+        self, reader: "Reader", region: Region, header: Segment, op_start: int, start: int
+    ) -> int | None:
+        """Seal the region and return its end, if its text is known."""
+
+    def notice(
+        self, reader: "Reader", region: Region, header: Segment, start: int, end: int, origin: int
+    ) -> None:
+        """This region was read, and means the same wherever its captures have these types."""
+
+
+class Reader:
+    def __init__(self, text: str, lines: Lines, memory: RegionMemory | None = None) -> None:
+        self.text = text
+        self.scopes = Scopes(text)
+        self.offsets: list[int] = []
+        self.locations: dict[int, str] = {}
+        self._lines = lines
+        self._memory = memory
+        self._symbol: str | None = None
+
+    def read(self) -> Reading:
+        """The text must be exactly one op."""
+        region = Region()
+        frame = Frame(0, Isolation(-1, 0, 0), 0)
+        line = LINE.match(self.text)
+        assert line
+        op, end = self._op(line, frame, _Labels(region))
+        if (end := skip(self.text, end)) < len(self.text):
+            raise TextError("expected the op to end here", end)
+        self.scopes.finish()
+        return Reading(
+            op, self._symbol, self.offsets, self.locations, self.scopes.ops, self.scopes.has_forward_uses
+        )
+
+    def _blocks(self, region: Region, position: int, frame: Frame) -> int:
+        """Read up to the region's `}`, and return the position after it."""
+        text, offsets, scopes = self.text, self.offsets, self.scopes
+        values, pending, ops, defined = scopes.values, scopes.pending, scopes.ops, frame.defined
+        known, match_line, value_named = self._lines.segments, LINE.match, values.__getitem__
+        labels, block = _Labels(region), None
+        opening = position - 1
+        while True:
+            line = match_line(text, position)
+            assert line
+            written = line[1]
+            first = written[:1]
+            if first == "}":
+                labels.finish()
+                return line.start(1) + 1
+            if first == "^":
+                block, position = self._block(line, labels, frame)
+                continue
+            if not first:
+                raise TextError("this region is never closed", opening)
+            if block is None:
+                block = Block(region)
+                region.open_blocks.append(block)
+
+            # The common case, in line: a whole op of a known shape, with plain names.
+            parts = split_names(written)
+            segment = known.get("\0".join(parts[::2]))
+            if segment and line.lastindex == 2 and (form := segment.plain_form) and not pending:
+                count = form.result_count
+                try:
+                    operands = list(map(value_named, parts[2 * count + 1 :: 2]))
+                except KeyError:
+                    pass
+                else:
+                    names = parts[1 : 2 * count : 2]
+                    if not count or (names[0] not in values if count == 1 else _are_new(names, values)):
+                        op = form.op_class(form, operands, len(offsets))
+                        start, position = line.span(1)
+                        offsets.append(start)
+                        if count == 1:
+                            values[names[0]] = op.results[0]
+                        elif count:
+                            values.update(zip(names, op.results, strict=True))
+                        defined += names
+                        ops.append(op)
+                        block.append(op)
+                        continue
+            op, position = self._op(line, frame, labels)
+            block.append(op)
+
+    def _block(self, line: re.Match[str], labels: "_Labels", frame: Frame) -> tuple[Block, int]:
+        label, names, types, locations, end = self._lines.label(self.text, line)
+        block = labels.define(label, line.start(1))
+        block.arguments = self._arguments(names, locations, line.start(1), frame)
+        for value, type in zip(block.arguments, types, strict=True):
+            value.type = type
+        return block, end
+
+    def _arguments(self, names: list[str], locations: list[str], offset: int, frame: Frame) -> list[Value]:
+        arguments = []
+        for name in names:
+            value = Value("")
+            value.origin = len(self.offsets)
+            self.offsets.append(offset)
+            self.scopes.define(name, value, offset, frame)
+            arguments.append(value)
+        for value, location in zip(arguments, locations, strict=False):
+            if location:
+                self.locations[value.origin] = location
+        return arguments
+
+    def _op(self, line: re.Match[str], frame: Frame, labels: "_Labels") -> tuple[Operation, int]:
+        start, origin, scopes = line.start(1), len(self.offsets), self.scopes
+        self.offsets.append(start)
+        segment, names, locations, position = self._lines.scan(self.text, line, None)
+        result_names, names = names[: len(segment.groups)], names[len(segment.groups) :]
+        named: dict[str, Value] = {}  # stand-ins
+        operand_names: list[str] = []
+        operands: list[Value] = []
+        regions: list[Region] = []
+        successors: list[Block] = []
+        while True:
+            successors += [labels.use(label, start) for label in segment.successors]
+            bound = []
+            if segment.binds:
+                bound = [names[index] for index in segment.binds]
+                binds = set(segment.binds)
+                names = [name for index, name in enumerate(names) if index not in binds]
+            operand_names += names
+            if not segment.is_isolated:
+                operands += self._operands(names, start, named)
+            if not segment.opens_region:
+                break
+            region = Region()
+            regions.append(region)
+            header = _Header(segment, start, origin, bound, locations, operand_names, operands)
+            position = self._region(region, header, position, frame)
+            rest = REST_OF_LINE.match(self.text, position)
+            assert rest
+            segment, names, locations, position = self._lines.scan(self.text, rest, segment)
+
+        form = self._root_form(segment) if frame.depth == 0 else segment.form or _settle(segment)
+        if form.fault:
+            raise TextError(f"'{brief(form.name)}' op {form.fault}", start)
+        op = form.op_class(form, operands, origin)
+        if locations:
+            self.locations[origin] = locations[0]
+        if successors:
+            op.successors = successors
+        if regions:
+            op.adopt(regions)
+            for value, type in zip(
+                [each for region in regions for each in region.bound], form.argument_types, strict=True
+            ):
+                value.type = type
+        if named and form.op_class is Operation and _may_bind(form):
+            scopes.excuse(named, segment.keeps_names)
+        if segment.keeps_names:
+            _keep_result_names(op, result_names, segment.groups)
+        if isinstance(op, Op) and not form.style.generic and form.style.syntax in op.always_generic:
+            _respell_old_op(op)
+        scopes.ops.append(op)
+        if result_names:
+            scopes.define_results(op, result_names, segment.groups, start, frame)
+        return op, position
+
+    def _operands(self, names: list[str], offset: int, stand_ins: dict[str, Value]) -> list[Value]:
+        try:
+            return list(map(self.scopes.values.__getitem__, names))
+        except KeyError:
+            return [self.scopes.use(name, offset, stand_ins) for name in names]
+
+    def _region(self, region: Region, header: "_Header", position: int, outer: Frame) -> int:
+        segment, scopes = header.segment, self.scopes
+        if outer.depth >= MAX_REGION_DEPTH:
+            raise TextError(f"regions nest more than {MAX_REGION_DEPTH} deep", position - 1)
+        isolation = (
+            outer.isolation if segment.is_transparent else Isolation(header.origin, position, len(scopes.ops))
+        )
+        frame = Frame(position, isolation, outer.depth + 1)
+        visible = scopes.values
+        if segment.is_isolated:
+            scopes.values = {}
+        if segment.may_shadow:
+            for name in header.operand_names:
+                region.echoes.append(echo := Value(""))
+                echo.origin = -1
+                scopes.bind(name, echo, frame)
+        if header.bound:
+            if segment.keeps_names and not visible.keys().isdisjoint(header.bound):
+                message = "an outer value has the name of one of its arguments; try --mlir-print-op-generic"
+                raise TextError(
+                    f"cannot read '{brief(segment.name)}' with certainty: {message}", header.start
+                )
+            region.bound = self._arguments(header.bound, header.locations, header.start, frame)
+            for value, name in zip(region.bound, header.bound, strict=True) if segment.keeps_names else ():
+                value.name = "" if name[1].isdigit() else name
+        if segment.is_isolated:  # all it can name are its own arguments
+            header.operands.extend(
+                self._operands(header.operand_names[len(header.operands) :], header.start, {})
+            )
+
+        memory = self._memory if outer.depth and segment.name not in _OLD_CLOSURES else None
+        end = memory.recall(self, region, segment, header.start, position) if memory else None
+        if end is None:
+            inner = Frame(position, isolation, frame.depth)
+            origin, oddities = len(self.offsets), scopes.oddities
+            end = self._blocks(region, position, inner)
+            scopes.leave(inner)
+            if memory and oddities == scopes.oddities:
+                memory.notice(self, region, segment, position, end, origin)
+        scopes.leave(frame)
+        scopes.values = visible
+        return end
+
+    def _root_form(self, segment: Segment) -> Form:
+        tokens = [*segment.tokens]
+        position = _symbol_position(tokens)
+        if position:
+            self._symbol = symbol_name(tokens[position])
+            tokens[position] = QUOTED_SYMBOL if segment.generic else SYMBOL
+        return form_for(join(tokens), sum(segment.groups), tokens)
+
+
+class _Header(NamedTuple):
+    """What an op's text has said when one of its regions opens."""
+
+    segment: Segment
+    start: int
+    origin: int
+    bound: list[str]
+    locations: list[str]
+    operand_names: list[str]
+    operands: list[Value]
+
+
+class _Labels:
+    __slots__ = ("blocks", "region", "undefined")
+
+    def __init__(self, region: Region) -> None:
+        self.region = region
+        self.blocks: dict[str, Block] = {}
+        self.undefined: dict[str, int] = {}
+
+    def use(self, label: str, offset: int) -> Block:
+        if label not in self.blocks:
+            self.blocks[label] = Block(self.region)
+            self.undefined[label] = offset
+        return self.blocks[label]
+
+    def define(self, label: str, offset: int) -> Block:
+        if label in self.blocks and self.undefined.pop(label, None) is None:
+            raise TextError(f"the block '{brief(label)}' is defined twice", offset)
+        block = self.blocks.get(label) or self.blocks.setdefault(label, Block(self.region))
+        self.region.open_blocks.append(block)
+        return block
+
+    def finish(self) -> None:
+        for block in self.blocks.values():
+            block.labelled = block.first is None and not block.arguments
+        for label, offset in self.undefined.items():
+            raise TextError(f"the block '{brief(label)}' is not defined", offset)
+
+
+def _are_new(names: list[str], values: dict[str, Value]) -> bool:
+    return values.keys().isdisjoint(names) and len(set(names)) == len(names)
+
+
+def _settle(segment: Segment) -> Form:
+    form = segment.form = form_for(segment.template, sum(segment.groups), segment.tokens)
+    is_old = bool(getattr(form.op_class, "always_generic", ()))
+    keeps_names = segment.keeps_names and form.result_count
+    if not (form.fault or is_old or keeps_names or segment.successors) and form.result_count == len(
+        segment.groups
+    ):
+        segment.plain_form = form
+    return form
+
+
+def _may_bind(form: Form) -> bool:
+    """Whether a name that nothing defines may be one that this opaque op introduces."""
+    if form.style.generic:
+        return False
+    if by_name.is_familiar(form.name):
+        return form.may_shadow or "{}" in form.template or (not form.result_count and _names_symbol(form))
+    return form.may_shadow or "{" in form.template or _names_symbol(form)
+
+
+def _names_symbol(form: Form) -> bool:
+    return "@" in form.template or SYMBOL in form.template
+
+
+def _keep_result_names(op: Operation, names: list[str], groups: list[int]) -> None:
+    if all(name[1].isdigit() for name in names):
+        return
+    results = iter(op.results)
+    for name, count in zip(names, groups, strict=True):
+        stem = "" if name[1].isdigit() else name
+        for index in range(count):
+            next(results).name = f"{stem}#{index}" if count > 1 else stem
+
+
+def _respell_old_op(op: Operation) -> None:
+    respell_as_generic(op)
+    for block in op.regions[0].open_blocks if op.regions else ():
+        if (
+            isinstance(block.last, Op)
+            and block.last.name == "flow.return"
+            and not block.last.form.style.generic
+        ):
+            respell_as_generic(block.last)
+
+
+def _symbol_position(tokens: list[str]) -> int | None:
+    """Where the op's own name is: `sym_name = "f"`, or an `@f` that only keywords come before."""
+    if tokens[0][0] == '"':
+        depth = 0
+        for position, token in enumerate(tokens):
+            depth += (token in ("{", "[")) - (token in ("}", "]"))
+            if (
+                token == "sym_name"
+                and depth == 1
+                and tokens[position + 1] == "="
+                and tokens[position + 2][0] == '"'
+            ):
+                return position + 2
+        return None
+    for position, token in enumerate(tokens[1:], 1):
+        if token[0] == "@":
+            return None if tokens[position + 1 : position + 2] == ["::"] else position
+        if not (is_word(token) or token[0] == '"'):
+            break
+    return None

@@ -1,0 +1,122 @@
+"""Which value each `%name` means, while a function is being read."""
+
+from collections.abc import Sequence
+
+from ..errors import TextError, brief
+from ..ir.graph import Operation, Value
+
+
+class Scopes:
+    """`values` holds what is visible. A name that is not gets a stand-in until it is defined."""
+
+    def __init__(self, text: str) -> None:
+        self.values: dict[str, Value] = {}
+        self.ops: list[Operation] = []  # all so far, each after those in its regions
+        self.pending: dict[str, list[Value]] = {}
+        self.oddities = 0  # stand-ins and shadowed names so far
+        self.has_forward_uses = False
+        self._text = text
+        self._required: dict[Value, tuple[str, int]] = {}
+        self._forwarded: dict[Value, Value] = {}
+
+    def use(self, name: str, offset: int, stand_ins: dict[str, Value]) -> Value:
+        """`stand_ins` are those that this op has already."""
+        name = "".join(name.split())
+        value = self.values.get(name) or self.values.get(name.removesuffix("#0")) or stand_ins.get(name)
+        if value is None:
+            value = stand_ins[name] = Value("")
+            value.origin = offset
+            self.pending.setdefault(name, []).append(value)
+            self._required[value] = (name, offset)
+            self.oddities += 1
+        return value
+
+    def excuse(self, stand_ins: dict[str, Value], keep_names: bool) -> None:
+        """The op's own text may be what binds these, so they need no definition."""
+        for name, value in stand_ins.items():
+            self._required.pop(value, None)
+            if keep_names and not name[1].isdigit() and "#" not in name:
+                value.name = name
+
+    def define(self, name: str, value: Value, offset: int, frame: "Frame") -> None:
+        if (outer := self.values.get(name)) is not None:
+            self._check_shadowing(name, outer, offset, frame)
+        self.bind(name, value, frame)
+        for spelling in (name, f"{name}#0") if self.pending else ():
+            waiting = self.pending.get(spelling, [])
+            while waiting and waiting[-1].origin >= frame.start:
+                stand_in = waiting.pop()
+                self._forwarded[stand_in] = value
+                self._required.pop(stand_in, None)
+                self.has_forward_uses = True
+                if stand_in.name and (value.op is None or len(value.op.results) == 1):
+                    value.name = stand_in.name
+
+    def bind(self, name: str, value: Value, frame: "Frame") -> None:
+        if name in self.values:
+            frame.shadowed.setdefault(name, self.values[name])
+        frame.defined.append(name)
+        self.values[name] = value
+
+    def define_results(
+        self, op: Operation, names: Sequence[str], groups: list[int], offset: int, frame: "Frame"
+    ) -> None:
+        results = iter(op.results)
+        for name, count in zip(names, groups, strict=False):
+            for index in range(count):
+                value = next(results)
+                if index == 0:
+                    self.define(name, value, offset, frame)
+                if count > 1:
+                    self.define(f"{name}#{index}", value, offset, frame)
+
+    def leave(self, frame: "Frame") -> None:
+        values = self.values
+        for name in frame.defined:
+            values.pop(name, None)
+        values.update(frame.shadowed)
+
+    def finish(self) -> None:
+        for name, offset in self._required.values():
+            found = self._text.find(name.partition("#")[0], offset)
+            raise TextError(f"the value '{brief(name)}' is not defined", max(found, offset))
+        if forwarded := self._forwarded:
+            for op in self.ops:
+                op.operands = [forwarded.get(value, value) for value in op.operands]
+
+    def _check_shadowing(self, name: str, outer: Value, offset: int, frame: "Frame") -> None:
+        """Only a region that is isolated from above may reuse a name."""
+        if (outer.op.origin if outer.op else outer.origin) > frame.isolation.origin:
+            raise TextError(f"the value '{brief(name)}' is defined twice", offset)
+        self.oddities += 1
+        mentioned = self._text.find(name, frame.isolation.offset, offset) >= 0
+        if mentioned and any(outer in op.operands for op in self.ops[frame.isolation.op_count :]):
+            raise TextError(
+                f"'{brief(name)}' is defined both here and further out, and it is not certain which the earlier"
+                " uses mean; rename one, or print the file with --mlir-print-op-generic",
+                offset,
+            )
+
+
+class Isolation:
+    """The start of the innermost region that may be isolated from above."""
+
+    __slots__ = ("offset", "op_count", "origin")
+
+    def __init__(self, origin: int, offset: int, op_count: int) -> None:
+        self.origin = origin
+        self.offset = offset
+        self.op_count = op_count
+
+
+class Frame:
+    """The names of one region."""
+
+    __slots__ = ("defined", "depth", "isolation", "shadowed", "start")
+
+    def __init__(self, start: int, isolation: Isolation, depth: int) -> None:
+        self.start = start
+        self.isolation = isolation
+        self.depth = depth
+        self.defined: list[str] = []
+        self.shadowed: dict[str, Value] = {}

@@ -1,0 +1,211 @@
+"""Scan an op's text, up to its end or its next region, into a template."""
+
+import re
+
+from ..dialects import by_name
+from ..errors import TextError, brief
+from ..ir.form import ARGUMENT, LOCATION, OPERAND, REGION, SUCCESSOR, Form
+from . import boundaries
+from .lexer import CLOSERS, NAME, TOKEN, is_word, next_token, too_deep
+from .limits import MAX_BRACKET_DEPTH, MAX_RESULTS
+from .spacing import join
+from .spelling import Spelling
+
+_RESULT = re.compile(rf"//.*|(%{NAME})(?:\s*:\s*(\d+))?", re.ASCII)
+_HOLDS_LITERAL = frozenset({"arith.constant", "flow.tensor.constant", "constant", "util.global"})
+_PLAIN = frozenset({",", ":", "=", "->", "<", ">", "+", "-", "*", "|", "::", "==", ">=", "<=", "/"})
+
+
+class Segment:
+    """An op's text so far. It holds no value names, so equal lines share one."""
+
+    def __init__(self, tokens: list[str], groups: list[int], brackets: list[str]) -> None:
+        self.tokens = tokens  # from the op's name on, earlier segments included
+        self.name = tokens[0].strip('"')
+        self.generic = tokens[0][0] == '"'
+        self.groups = groups  # how many results each result name stands for
+        self.brackets = brackets  # closers still owed
+        self.opens_region = False
+        self.binds: list[int] = []  # which of this segment's value names are arguments of that region
+        self.successors: list[str] = []
+        self.keeps_names = not (self.generic or by_name.is_familiar(self.name))
+        self.is_transparent = self.is_isolated = self.may_shadow = False  # of the region that it opens
+        self.form: Form | None = None  # set for the last segment, when first needed
+        self.plain_form: Form | None = None  # the same, if reading the op needs nothing but its form
+        self.after: dict[str, Segment] = {}  # by the line that follows the region
+
+    @property
+    def template(self) -> str:
+        return join(self.tokens)
+
+
+class Scan:
+    """A segment, and what its holes held."""
+
+    def __init__(self, text: str, position: int, before: Segment | None, spelling: Spelling) -> None:
+        self.names: list[str] = []  # results first
+        self.location = ""
+        self.argument_locations: list[str] = []
+        self.end = position
+        self._text = text
+        self._spelling = spelling
+        if before is None:
+            self.segment = self._head(position)
+        else:
+            self.segment = Segment([*before.tokens], before.groups, [*before.brackets])
+        first = len(self.segment.tokens)
+        self._rest(position)
+        segment = self.segment
+        if segment.opens_region:
+            name = segment.name
+            segment.is_transparent = by_name.is_transparent(name)
+            if not segment.generic:
+                segment.is_isolated = by_name.is_familiar(name) and (
+                    by_name.is_function(name) or name in by_name.MODULES
+                )
+                segment.may_shadow = by_name.may_shadow(name)
+                self._find_bindings(first)
+
+    def _head(self, start: int) -> Segment:
+        groups = []
+        if self._text.startswith("%", start):
+            results = boundaries.RESULTS.match(self._text, start)
+            if not results:
+                raise TextError("expected '=' after the names of an op's results", start)
+            for name, count in _RESULT.findall(results[0]):
+                if name:
+                    self.names.append(name)
+                    groups.append(int(count[:12] or 1))
+            if 0 in groups or sum(groups) > MAX_RESULTS:
+                raise TextError(f"an op has between 1 and {MAX_RESULTS} named results", start)
+            start = results.end()
+        name, start, self.end = next_token(self._text, start)
+        is_generic = len(name) > 2 and name[0] == '"' and next_token(self._text, self.end)[0] == "("
+        if not (is_generic or (is_word(name) and name.isascii())):
+            raise TextError(f"expected an op, found {_describe(name)}", start)
+        return Segment([name], groups, [])
+
+    def _rest(self, op_start: int) -> None:
+        text, segment, end = self._text, self.segment, self.end
+        tokens, brackets, names = segment.tokens, segment.brackets, self.names
+        opened: list[int] = [op_start] * len(brackets)
+        while True:
+            match = TOKEN.match(text, end)
+            assert match
+            token = match[1]
+            if token in _PLAIN:
+                tokens.append(token)
+                end = match.end()
+                continue
+            start, following = match.span(1)
+            if not brackets and token not in CLOSERS:
+                if tokens[-1] not in boundaries.CANNOT_END:
+                    new_line = text.find("\n", end, start) >= 0
+                    if token in ("", "}") or boundaries.ends_op(
+                        text, token, start, new_line, tokens, op_start
+                    ):
+                        break
+                elif token in ("", "}"):
+                    raise TextError(f"expected more after '{tokens[-1]}', found {_describe(token)}", start)
+            end = following
+            if len(token) > 1:
+                if token[0] == "%":
+                    names.append(token)
+                    tokens.append(OPERAND)
+                else:
+                    end = self._long_token(token, start, end)
+            elif token in CLOSERS:
+                if token == "{" and boundaries.opens_region(text, end, tokens, brackets):
+                    tokens.append(REGION)
+                    segment.opens_region = True
+                    break
+                tokens.append(token)
+                brackets.append(CLOSERS[token])
+                opened.append(start)
+                if len(brackets) > MAX_BRACKET_DEPTH:
+                    raise too_deep(start)
+            elif brackets and token == brackets[-1]:
+                tokens.append(brackets.pop())
+                opened.pop()
+            elif token.isascii() and (token.isalnum() or token in "_$.?"):
+                tokens.append(token)
+            elif not token:
+                raise TextError(f"the input ends before this bracket's '{brackets[-1]}'", opened[-1])
+            elif token == '"':
+                raise TextError("this string does not end on its line", start)
+            else:
+                expected = f"; expected '{brackets[-1]}'" if brackets and token in ")]}" else ""
+                raise TextError(f"unexpected {_describe(token)}{expected}", start)
+        self.end = end
+        if tokens[-1].startswith("loc(") and not segment.opens_region:
+            self.location = tokens.pop()
+
+    def _long_token(self, token: str, start: int, end: int) -> int:
+        tokens = self.segment.tokens
+        if token[-1] in "<(":
+            token, _, end = next_token(self._text, start)
+        try:
+            if token[-1] in ">)":
+                tokens.append(self._spelling.atom(token))
+            elif token[0] in "#!" and "." not in token:
+                tokens += self._spelling.alias(token, "constant" if self._takes_literal() else "")
+            elif token[0] == "^":
+                self.segment.successors.append(token)
+                tokens.append(SUCCESSOR)
+            else:
+                tokens.append(token)
+        except TextError as error:
+            raise TextError(error.message, start) from None
+        return end
+
+    def _takes_literal(self) -> bool:
+        segment = self.segment
+        if segment.name not in _HOLDS_LITERAL:
+            return False
+        if segment.generic:
+            return segment.tokens[-2:] in (["value", "="], ["initial_value", "="])
+        return not segment.brackets and (segment.name != "util.global" or segment.tokens[-1] == "=")
+
+    def _find_bindings(self, first: int) -> None:
+        """Turn the holes that name the next region's arguments from operands into arguments."""
+        segment = self.segment
+        signature = by_name.has_signature(segment.name)
+        if not (signature or by_name.is_transparent(segment.name)):
+            return
+        tokens, marked = segment.tokens, segment.tokens[:first]
+        stack: list[int] = []
+        hole, typed = -1, False
+        for position in range(first, len(tokens)):
+            token = tokens[position]
+            if typed and len(stack) == 1 and token in (",", ")"):
+                self.argument_locations.append(marked.pop() if marked[-1].startswith("loc(") else "")
+                marked.append(LOCATION)
+                typed = False
+            if token in ("(", "[", "{", "<"):
+                stack.append(position)
+            elif token in (")", "]", "}", ">") and stack:
+                stack.pop()
+            elif token == OPERAND:
+                hole += 1
+                listed = len(stack) == 1 and tokens[stack[0]] == "(" and tokens[position - 1] in ("(", ",")
+                if tokens[position + 1] == ":":
+                    typed = listed and (signature or tokens[stack[0] - 1] in (")", "]", "}"))
+                    binds = typed
+                else:
+                    binds = tokens[position + 1] == "=" or (listed and _lists_indices(tokens, stack[0]))
+                if binds:
+                    segment.binds.append(hole)
+                    token = ARGUMENT
+            marked.append(token)
+        segment.tokens = marked
+
+
+def _lists_indices(tokens: list[str], opening: int) -> bool:
+    """`scf.forall (%i, %j) in ...` and `scf.parallel (%i, %j) = ...`."""
+    return opening == 1 and tokens[tokens.index(")", opening) + 1] in ("in", "=")
+
+
+def _describe(token: str) -> str:
+    return (
+        "the end of the input" if not token else f"'{brief(token)}'" if token.isprintable() else repr(token)
+    )

@@ -1,0 +1,66 @@
+"""An input file's bytes, and errors located in them."""
+
+import re
+from typing import NamedTuple
+
+from ..errors import InputError, TextError
+from ..ir.text import STRING
+
+SPLIT_MARKER = b"// -----"
+BYTECODE_MAGIC = b"ML\xefR"
+
+
+class Source(NamedTuple):
+    """Kept as bytes, so that only what changed is ever decoded."""
+
+    data: bytes
+    path: str = "<stdin>"
+    first_line: int = 1
+
+    def cleaned(self) -> "Source":
+        """Without a byte-order mark, carriage returns or NULs, none of which MLIR gives a meaning."""
+        data = self.data.removeprefix(b"\xef\xbb\xbf")
+        if data.startswith(BYTECODE_MAGIC):
+            message = "this is MLIR bytecode: pass --tool with the compiler that wrote it, such as mlir-opt"
+            raise InputError(message, self.path, 1, 1, "")
+        if data.startswith((b"\xff\xfe", b"\xfe\xff")) or b"\0" in data[:2]:
+            raise InputError(
+                "this is UTF-16 or binary data, and MLIR text must be UTF-8", self.path, 1, 1, ""
+            )
+        if b"\r" in data:
+            data = data.replace(b"\r\n", b"\n")
+        if b"\0" in data:
+            data = re.sub(rf"//.*|{STRING}|\0".encode(), _without_nul, data)
+        return self._replace(data=data)
+
+    def split(self) -> list["Source"]:
+        """Cut at each `// -----`, as `mlir-opt --split-input-file` does. Longer rules are comments."""
+        pieces, line = [], self.first_line
+        for data in re.split(SPLIT_MARKER + rb"(?!-)[^\n]*", self.data):
+            pieces.append(Source(data, self.path, line))
+            line += data.count(b"\n")
+        return pieces
+
+    def decode(self, start: int, end: int) -> str:
+        try:
+            return self.data[start:end].decode()
+        except UnicodeDecodeError as error:
+            raise self.error("this byte is not UTF-8, which MLIR text must be", start + error.start) from None
+
+    def line_of(self, offset: int) -> int:
+        return self.first_line + self.data.count(b"\n", 0, offset)
+
+    def error(self, message: str, offset: int) -> InputError:
+        start = self.data.rfind(b"\n", 0, offset) + 1
+        end = self.data.find(b"\n", offset)
+        before = self.data[start:offset].decode(errors="replace")
+        after = self.data[offset : end if end >= 0 else None][:1000].decode(errors="replace")
+        return InputError(message, self.path, self.line_of(offset), len(before) + 1, before + after)
+
+    def locate(self, error: TextError, start: int, text: str) -> InputError:
+        """Place an error in `text`, which was decoded from `start` on."""
+        return self.error(error.message, start + len(text[: error.offset].encode()))
+
+
+def _without_nul(match: re.Match[bytes]) -> bytes:
+    return match[0].replace(b"\0", b"\\00" if match[0].startswith(b'"') else b" ")

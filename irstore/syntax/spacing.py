@@ -1,0 +1,48 @@
+"""One spelling for a run of tokens, close to MLIR's own, whatever white space the input had."""
+
+from ..ir.form import ARGUMENT, LOCATION, OPERAND, REGION
+
+_NO_SPACE_BEFORE = frozenset({",", ")", "]", "}", ">", "::", LOCATION})
+_NO_SPACE_AFTER = frozenset({"(", "[", "{", "<", "::"})
+_DEPENDS = frozenset({"(", "[", "{", "<", ":", "="})
+_PUNCTUATION = frozenset({",", ":", "=", "->", "+", "-", "*", "|", "}", "==", ">=", "<=", REGION})
+_KEYS = frozenset({ARGUMENT, "offset", "sizes", "strides"})
+_SPACED_WORDS = frozenset(
+    "bufferization.dealloc scf.while scf.forall scf.parallel affine.parallel linalg.map"
+    " if retain to in into step output_shape reduce floordiv ceildiv mod".split()
+)
+
+
+def join(tokens: list[str], inside: str = "") -> str:
+    """`inside` is the head of the atom that the tokens fill, if they do."""
+    parts: list[str] = []
+    previous = earlier = "("
+    for token in tokens:
+        if token in _NO_SPACE_BEFORE or previous in _NO_SPACE_AFTER:
+            parts.append(token)
+        elif token in _DEPENDS or previous in ("-", ":", "="):
+            parts.append(" " + token if _is_spaced(earlier, previous, token, inside, tokens[0]) else token)
+        else:
+            parts.append(" " + token)
+        earlier, previous = previous, token
+    return "".join(parts).replace(" {" + OPERAND, "{" + OPERAND)
+
+
+def _is_spaced(earlier: str, previous: str, token: str, inside: str, first: str) -> bool:
+    if previous == "-":
+        follows_term = earlier in (")", "]", OPERAND) or earlier[0].isdigit()
+        is_affine = inside.startswith("affine") and earlier[0].isalpha() and earlier not in _SPACED_WORDS
+        return follows_term or is_affine or token == "-"
+    if previous == ":":
+        return inside != "loc" or token == ":"
+    if token == "=" or previous == "=":
+        return "size_hint" not in (previous, earlier) or not first.endswith("alloc_tensor")
+    if token == ":":
+        return previous not in _KEYS and inside not in ("array", "loc")
+    if previous in _PUNCTUATION or previous in _SPACED_WORDS or token == "{":
+        return True
+    if token == "<":
+        return not previous[0].isalpha() or previous.endswith(">")
+    if token == "[":
+        return previous == "]" or first.endswith("_shape")
+    return False

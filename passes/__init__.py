@@ -1,0 +1,8 @@
+"""The built-in passes. Each is the `PASS` of the module named after it, which is imported only on a miss."""
+
+NAMES = (
+    "cleanup-buffer-alloc-view",
+    "bufferization-canonicalize",
+    "dealloc-canonicalize",
+)
+DEFAULT = ("cleanup-buffer-alloc-view", "bufferization-canonicalize", "dealloc-canonicalize")

@@ -1,0 +1,50 @@
+"""Building blocks that several passes share."""
+
+from irstore.dialects import bufferization, memref
+from irstore.ir.graph import Operation, Value
+from irstore.ir.types import INDEX, Shaped, casts_safely, same_type, shaped
+from irstore.rewrite import Rewriter
+
+
+def cast_to(value: Value, type: str, rw: Rewriter) -> Value:
+    return value if same_type(value.type, type) else rw.create(memref.Cast, source=value, result=type).result
+
+
+def dynamic_sizes(buffer: Value, like: Shaped, rw: Rewriter) -> list[Value]:
+    return [
+        rw.create(memref.Dim, source=buffer, index=rw.index(each), result=INDEX).result
+        for each in like.dynamic_dimensions
+    ]
+
+
+def old_spelling(op: Operation) -> tuple[bool, bool]:
+    """Whether it is from before `to_buffer`, and whether from before both types were written."""
+    is_conversion = isinstance(op, bufferization.ToBuffer | bufferization.ToTensor)
+    one_type = (is_conversion and op.form.style.syntax == 1) or op.name in (
+        "bufferization.copy_tensor",
+        "memref.tensor_store",
+    )
+    return one_type or op.name == "bufferization.to_memref", one_type
+
+
+def forward_buffer(op: bufferization.ToBuffer, rw: Rewriter) -> bufferization.ToTensor | None:
+    """Replace `to_buffer(to_tensor(%m))` by `%m`, a cast of it, or a copy. Returns the `to_tensor` if it did."""
+    read = rw.producer(op.tensor, bufferization.ToTensor)
+    if not read or rw.effects.may_change(read, op, read.memref):
+        return None
+    have, want = shaped(read.memref.type), shaped(op.result.type)
+    if have == want or casts_safely(have, want):
+        rw.replace(op, cast_to(read.memref, op.result.type, rw))
+    elif have.shape is not None and _can_allocate(want):
+        copy = rw.create(memref.Alloc, sizes=dynamic_sizes(read.memref, want, rw), result=op.result.type)
+        rw.create(memref.Copy, source=read.memref, target=copy.result)
+        rw.replace(op, copy)
+    else:
+        return None
+    return read
+
+
+def _can_allocate(type: Shaped) -> bool:
+    """Without symbol operands."""
+    strided = type.strided
+    return strided is not None and (type.layout is None or None not in (*strided.strides, strided.offset))

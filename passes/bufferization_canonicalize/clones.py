@@ -1,0 +1,100 @@
+"""Rewrites of `bufferization.clone`."""
+
+from irstore.dialects import memref
+from irstore.dialects.bufferization import Clone, ToBuffer
+from irstore.ir.graph import Operation
+from irstore.ir.types import casts_safely, shaped
+from irstore.rewrite import Rewriter, rewrite
+
+from .._buffers import cast_to
+
+
+@rewrite
+def clone_of_cast(op: Clone, rw: Rewriter) -> None:
+    """Clone the source of a cast.
+
+    Before:
+        func.func @f(%m: memref<4xf32>) -> memref<?xf32> {
+          %c = memref.cast %m : memref<4xf32> to memref<?xf32>
+          %r = bufferization.clone %c : memref<?xf32> to memref<?xf32>
+          return %r : memref<?xf32>
+        }
+    After:
+        func.func @f(%m: memref<4xf32>) -> memref<?xf32> {
+          %r = bufferization.clone %m : memref<4xf32> to memref<?xf32>
+          return %r : memref<?xf32>
+        }
+    """
+    cast = rw.producer(op.source, memref.Cast)
+    if cast and cast.source is not op.source and shaped(cast.source.type).shape is not None:
+        rw.replace(op, rw.rebuild(op, source=cast.source))
+
+
+@rewrite
+def erase_unused_clone(op: Clone, rw: Rewriter) -> None:
+    """Erase a clone that nothing uses.
+
+    Before:
+        func.func @f(%m: memref<4xf32>) {
+          %c = bufferization.clone %m : memref<4xf32> to memref<4xf32>
+          return
+        }
+    After:
+        func.func @f(%m: memref<4xf32>) {
+          return
+        }
+    """
+    if not op.result.is_used:
+        rw.erase(op)
+
+
+@rewrite
+def elide_clone(op: Clone, rw: Rewriter) -> None:
+    """Use the source in place of its clone, and drop the dealloc that ends the life of one of them.
+
+    Stricter: MLIR 22 overlooks writes, and frees inside regions and calls, and casts dynamic layouts
+    to static ones.
+
+    Before:
+        func.func @f(%m: memref<f32>) -> f32 {
+          %c = bufferization.clone %m : memref<f32> to memref<f32>
+          %x = memref.load %c[] : memref<f32>
+          memref.dealloc %c : memref<f32>
+          return %x : f32
+        }
+    After:
+        func.func @f(%m: memref<f32>) -> f32 {
+          %x = memref.load %m[] : memref<f32>
+          return %x : f32
+        }
+    """
+    have, want = shaped(op.source.type), shaped(op.result.type)
+    if op.source is op.result or (have != want and not casts_safely(have, want)):
+        return
+    dealloc = _redundant_dealloc(op, rw)
+    if dealloc and _follows(dealloc, op) and not rw.effects.may_change(op, dealloc, op.source, op.result):
+        rw.erase(dealloc)
+        rw.replace(op, cast_to(op.source, op.result.type, rw))
+
+
+def _redundant_dealloc(op: Clone, rw: Rewriter) -> Operation | None:
+    clone_frees, of_clone = rw.effects.frees(op.result)
+    source_frees, of_source = rw.effects.frees(root := rw.effects.root(op.source))
+    if clone_frees > 1 or source_frees > 1:
+        return None
+    here = [each for each in (of_clone, of_source) if each and each.block is op.block]
+    if len(here) != 1:
+        return None
+    if here[0] is of_source:
+        # The clone outlives its source from now on, and may be written.
+        conversion = rw.producer(root, ToBuffer)
+        if not rw.effects.is_whole_view(op.source) or (conversion and conversion.read_only):
+            return None
+    return here[0]
+
+
+def _follows(later: Operation, earlier: Operation) -> bool:
+    op = earlier.next
+    while op and op is not later:
+        op = op.next
+    return op is later
