@@ -26,11 +26,7 @@ class _Group(click.Group):
         if cmd_name not in _MODULES:
             return None
         module = import_module(f"{__package__}.{_MODULES[cmd_name]}")
-        return next(
-            each
-            for each in vars(module).values()
-            if isinstance(each, click.Command) and each.name == cmd_name
-        )
+        return next(each for each in vars(module).values() if isinstance(each, click.Command) and each.name == cmd_name)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

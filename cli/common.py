@@ -11,18 +11,12 @@ from irstore.syntax.source import BYTECODE_MAGIC
 
 STDIN = "<stdin>"
 
-db_option = click.option(
-    "--db", metavar="PATH", help="The store. [default: $IRSTORE_DB, else .irstore/store.db]"
-)
+db_option = click.option("--db", metavar="PATH", help="The store. [default: $IRSTORE_DB, else .irstore/store.db]")
 tool_option = click.option(
     "--tool", metavar="TOOL", help="The compiler that reads and writes bytecode, such as mlir-opt."
 )
-jobs_option = click.option(
-    "-j", "--jobs", type=click.IntRange(min=1), help="Worker processes. [default: one per core]"
-)
-load_option = click.option(
-    "--load", metavar="FILE.py", multiple=True, help="Load passes and ops from a file."
-)
+jobs_option = click.option("-j", "--jobs", type=click.IntRange(min=1), help="Worker processes. [default: one per core]")
+load_option = click.option("--load", metavar="FILE.py", multiple=True, help="Load passes and ops from a file.")
 output_option = click.option(
     "-o", "--output", metavar="OUT", default="-", help="Where to write. [default: standard output]"
 )
@@ -55,15 +49,15 @@ def read_input(path: str, tool: str | None) -> tuple[bytes, str]:
     return data, path
 
 
-def write_output(path: str, data: bytes) -> None:
+def write_output(path: str, chunks: list[bytes]) -> None:
     if path == "-":
-        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.writelines(chunks)
         sys.stdout.buffer.flush()
     else:
-        write_atomically(path, data, keep_if_same=True)
+        write_atomically(path, chunks, keep_if_same=True)
 
 
 def write_json(path: str, value: object) -> None:
     import json
 
-    write_output(path, json.dumps(value, indent=2).encode() + b"\n")
+    write_output(path, [json.dumps(value, indent=2).encode(), b"\n"])

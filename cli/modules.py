@@ -33,4 +33,4 @@ def show(hash_or_name: str, output: str, db: str | None) -> None:
     Example:
       irstore show model
     """
-    common.write_output(output, b"".join(common.open_store(db).module(hash_or_name).chunks()))
+    common.write_output(output, list(common.open_store(db).module(hash_or_name).chunks()))

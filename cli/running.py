@@ -25,9 +25,7 @@ from . import common
 @click.option("--no-cache", is_flag=True, help="Compute from scratch, and touch no store.")
 @click.option("--verify-cache", is_flag=True, help="Recompute what was reused, and fail on a difference.")
 @click.option("--verify-each", is_flag=True, help="Run the verifier after each pass. Reuses nothing.")
-@click.option(
-    "--split-input-file", is_flag=True, help="Treat the parts between `// -----` lines as separate inputs."
-)
+@click.option("--split-input-file", is_flag=True, help="Treat the parts between `// -----` lines as separate inputs.")
 @click.option("--stats-json", metavar="FILE", help="Write what was reused and recomputed.")
 @common.load_option
 @common.tool_option
@@ -54,12 +52,12 @@ def run(
     data, path = common.read_input(input, tool)
     store = None if no_cache else common.open_store(db)
     result = api.run(data, store=store, path=path, jobs=jobs or common.core_count(), **options)
-    data = result.output
+    chunks = result.chunks
     if tool and output.endswith(".mlirbc"):
         from irstore.bytecode import to_bytecode
 
-        data = to_bytecode(tool, data, output)
-    common.write_output(output, data)
+        chunks = [to_bytecode(tool, result.output, output)]
+    common.write_output(output, chunks)
     if stats_json:
         common.write_json(stats_json, result.stats())
     for error in result.errors:

@@ -21,7 +21,5 @@ def _convert(command: list[str], data: bytes, purpose: str) -> bytes:
     except OSError as error:
         raise Error(f"cannot run {command[0]} to {purpose}: {error.strerror}") from None
     if done.returncode:
-        raise Error(
-            f"{command[0]} could not {purpose}:\n{done.stderr.decode(errors='replace')[:2000].rstrip()}"
-        )
+        raise Error(f"{command[0]} could not {purpose}:\n{done.stderr.decode(errors='replace')[:2000].rstrip()}")
     return done.stdout

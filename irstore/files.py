@@ -2,10 +2,12 @@
 
 import os
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+
+_BUFFER = 1 << 18
 
 
-def write_atomically(path: str, data: bytes, *, keep_if_same: bool = False) -> None:
+def write_atomically(path: str, chunks: Sequence[bytes], *, keep_if_same: bool = False) -> None:
     """A reader sees the old file or the new one. `keep_if_same` leaves equal bytes untouched, time included."""
     try:
         existing = os.stat(path)
@@ -13,17 +15,17 @@ def write_atomically(path: str, data: bytes, *, keep_if_same: bool = False) -> N
         existing = None
     if existing and not stat.S_ISREG(existing.st_mode):  # /dev/null, a pipe
         with open(path, "wb") as file:
-            file.write(data)
+            file.writelines(chunks)
         return
-    if existing and keep_if_same and existing.st_size == len(data):
-        with open(path, "rb") as file:
-            if file.read() == data:
+    if existing and keep_if_same and existing.st_size == sum(map(len, chunks)):
+        with open(path, "rb", _BUFFER) as file:
+            if all(file.read(len(chunk)) == chunk for chunk in chunks):
                 return
     target = os.path.realpath(path)
     temporary = os.path.join(os.path.dirname(target), f".irstore-{os.urandom(6).hex()}.tmp")
     try:
-        with open(temporary, "xb") as file:
-            file.write(data)
+        with open(temporary, "xb", _BUFFER) as file:
+            file.writelines(chunks)
         if existing:
             os.chmod(temporary, stat.S_IMODE(existing.st_mode))
         os.replace(temporary, target)
@@ -37,6 +39,4 @@ def write_atomically(path: str, data: bytes, *, keep_if_same: bool = False) -> N
 def depfile(target: str, dependencies: Iterable[str]) -> bytes:
     """A rule in the Makefile syntax that Ninja, Make and CMake read."""
     escapes = str.maketrans({" ": "\\ ", "#": "\\#", "$": "$$"})
-    return os.fsencode(
-        f"{target.translate(escapes)}: {' '.join(each.translate(escapes) for each in dependencies)}\n"
-    )
+    return os.fsencode(f"{target.translate(escapes)}: {' '.join(each.translate(escapes) for each in dependencies)}\n")

@@ -64,9 +64,7 @@ def _load_reshaped(op: tensor.Regroup, rw: Rewriter) -> None:
     if not (load and subspan and binding):
         return
     reshaped = shaped(op.result.type)
-    if not all(
-        each.is_static and not each.layout for each in (binding.tensor, shaped(op.source.type), reshaped)
-    ):
+    if not all(each.is_static and not each.layout for each in (binding.tensor, shaped(op.source.type), reshaped)):
         return
     if not _is_whole(load, binding.tensor) or binding.tensor.element != reshaped.element:
         return

@@ -15,9 +15,7 @@ def _entries(op: Dealloc) -> list[Entry]:
 
 
 def _set_entries(op: Dealloc, entries: list[Entry], rw: Rewriter) -> None:
-    rw.replace(
-        op, rw.rebuild(op, memrefs=[each for each, _ in entries], conditions=[each for _, each in entries])
-    )
+    rw.replace(op, rw.rebuild(op, memrefs=[each for each, _ in entries], conditions=[each for _, each in entries]))
 
 
 def _heap_allocation(value: Value, rw: Rewriter) -> Operation | None:
@@ -162,9 +160,7 @@ def dealloc_drop_unused_alloc(op: Dealloc, rw: Rewriter) -> None:
           return
         }
     """
-    unused = {
-        each: made for each in op.memrefs if len(each.uses) == 1 and (made := _heap_allocation(each, rw))
-    }
+    unused = {each: made for each in op.memrefs if len(each.uses) == 1 and (made := _heap_allocation(each, rw))}
     if unused and op.has_current_results:
         _set_entries(op, [entry for entry in _entries(op) if entry[0] not in unused], rw)
         for allocation in unused.values():

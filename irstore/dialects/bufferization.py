@@ -17,6 +17,7 @@ from ..ir.checks import (
 from ..ir.declare import (
     Check,
     Op,
+    TypeRule,
     attribute,
     flag,
     operand,
@@ -57,9 +58,14 @@ def _same_shape(tensor: Values, memref: Values) -> Check:
     return check
 
 
+def _tensor_unless_written(tensor: str, memref: Values) -> TypeRule:
+    """Until MLIR 19, the tensor's type was left out."""
+    return lambda form: None if form.types.get(tensor) else tensor_like(memref)(form)
+
+
 class ToBuffer(Op, name="bufferization.to_buffer", older=["bufferization.to_memref"]):
     result = result(MemRef)
-    tensor = operand(Tensor, type=lambda form: _unless_written(form, ToBuffer.tensor, ToBuffer.result))
+    tensor = operand(Tensor, type=_tensor_unless_written("tensor", result))
     read_only = flag()
 
     syntax = (
@@ -71,7 +77,7 @@ class ToBuffer(Op, name="bufferization.to_buffer", older=["bufferization.to_memr
 
 class ToTensor(Op, name="bufferization.to_tensor"):
     memref = operand(MemRef, effect=READ)
-    result = result(Tensor, type=lambda form: _unless_written(form, ToTensor.result, ToTensor.memref))
+    result = result(Tensor, type=_tensor_unless_written("result", memref))
     restrict = flag()
     writable = flag()
 
@@ -80,11 +86,6 @@ class ToTensor(Op, name="bufferization.to_tensor"):
         "$memref $restrict $writable attr-dict : type($memref)",
     )
     checks = (_same_shape(result, memref), same_element_type(result, memref))
-
-
-def _unless_written(form: Form, tensor: Values, memref: Values) -> str | None:
-    """Until MLIR 19, the tensor's type was left out."""
-    return None if form.types.get(tensor.name) else tensor_like(memref)(form)
 
 
 class AnyMaterialize(Op):
@@ -161,8 +162,7 @@ class Dealloc(Op, name="bufferization.dealloc"):
     outputs = result_list(type=I1)
 
     syntax = (
-        "[? ( $memrefs : type($memrefs) ) if ( $conditions ) ?]"
-        " [? retain ( $retained : type($retained) ) ?] attr-dict"
+        "[? ( $memrefs : type($memrefs) ) if ( $conditions ) ?] [? retain ( $retained : type($retained) ) ?] attr-dict"
     )
     checks = (equally_many(memrefs, conditions), _result_per_retained)
     effects = FREE

@@ -8,12 +8,10 @@ from ..ir.form import FREE, READ, REGION, UNKNOWN, WRITE, Form
 
 # No custom syntax in these dialects reads the name of a value, or holds a bare `dialect.word`.
 _FAMILIAR = frozenset(
-    "affine arith bufferization builtin cf complex flow func hal index iree_tensor_ext linalg math"
-    " memref scf std stream tensor ub util vector".split()
+    "affine arith bufferization builtin cf complex flow func hal index iree_tensor_ext linalg math memref scf"
+    " std stream tensor ub util vector".split()
 )
-BARE_OPS = frozenset(
-    {"return", "call", "call_indirect", "constant", "module", "func", "unrealized_conversion_cast"}
-)
+BARE_OPS = frozenset({"return", "call", "call_indirect", "constant", "module", "func", "unrealized_conversion_cast"})
 MODULES = frozenset({"module", "builtin.module"})
 EXECUTABLES = frozenset({"flow.executable", "stream.executable", "hal.executable", "hal.executable.variant"})
 
@@ -72,6 +70,10 @@ def has_signature(name: str) -> bool:
 def may_shadow(name: str) -> bool:
     """Whether its custom syntax may bind names in ways that the reader cannot see."""
     return not (is_transparent(name) or name in MODULES or (has_signature(name) and is_familiar(name)))
+
+
+def may_hold_map(name: str, template: str) -> bool:
+    return name.startswith("affine.") or (not is_familiar(name) and "[" in template)
 
 
 def set_effects(form: Form) -> None:

@@ -51,8 +51,7 @@ class OldDispatchRegion(Closure, name="flow.dispatch.region"):
     captures = operand_list()
 
     syntax = (
-        "[ $workload : type($workload) ] captures($captures) [? -> results($outputs) ?]"
-        f" {_ATTRIBUTES} $body attr-dict"
+        f"[ $workload : type($workload) ] captures($captures) [? -> results($outputs) ?] {_ATTRIBUTES} $body attr-dict"
     )
     always_generic = (0,)
 
@@ -86,10 +85,7 @@ class Reshape(TensorOp, name="flow.tensor.reshape"):
     result_dims = operand_list(type=INDEX)
     result = result(Tensor)
 
-    syntax = (
-        "$source : type($source) [? { $source_dims } ?] -> type($result) [? { $result_dims } ?] "
-        + _ATTRIBUTES
-    )
+    syntax = "$source : type($source) [? { $source_dims } ?] -> type($result) [? { $result_dims } ?] " + _ATTRIBUTES
     checks = (
         one_per_dynamic_size(source_dims, source, or_none=True),
         one_per_dynamic_size(result_dims, result, or_none=True),
@@ -107,7 +103,7 @@ class Load(TensorOp, name="flow.tensor.load"):
 
 
 class Store(TensorOp, name="flow.tensor.store"):
-    value = operand(type=lambda form: element_of(Store.target)(form))
+    value = operand(type=element_of("target"))
     target = operand(Tensor)
     dims = operand_list(type=INDEX)
     indices = operand_list(type=INDEX)
@@ -158,9 +154,9 @@ class Update(Op, name="flow.tensor.update"):
     syntax = (
         "$update, $target [ $starts ] : type($update) [? { $update_dims } ?]"
         " -> again($target) as type($target) [? { $target_dims } ?] " + _ATTRIBUTES,
-        "$update, $target [ $starts ] : type($update) -> type($target) " + _ATTRIBUTES,
+        "$update, $target [ $starts ] : type($update) [? { $update_dims } ?]"
+        " -> type($target) [? { $target_dims } ?] " + _ATTRIBUTES,
     )
-    always_generic = (1,)
 
     @classmethod
     def split_operands(cls, count: int) -> dict[str, int] | None:

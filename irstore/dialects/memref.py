@@ -60,7 +60,7 @@ class Load(Access, name="memref.load"):
 
 
 class Store(Access, name="memref.store"):
-    value = operand(type=lambda form: element_of(Store.memref)(form))
+    value = operand(type=element_of("memref"))
     memref = operand(MemRef, effect=WRITE)
     indices = operand_list(type=INDEX)
 

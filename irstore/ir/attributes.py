@@ -30,10 +30,7 @@ class Constant(NamedTuple):
     @property
     def integer(self) -> int | None:
         """A scalar integer's value, read as signed: `true` is -1."""
-        width = bit_width(self.type)
-        if width is None or "." in self.literal or self.is_dense:
-            return None
-        return to_signed(parse_integer(self.literal), width)
+        return _integer(self)
 
     @classmethod
     def of_integer(cls, value: int, type: str = INDEX) -> "Constant":
@@ -46,6 +43,14 @@ class Constant(NamedTuple):
 
 TRUE = Constant("true", I1)
 FALSE = Constant("false", I1)
+
+
+@lru_cache(maxsize=8192)
+def _integer(constant: Constant) -> int | None:
+    width = bit_width(constant.type)
+    if width is None or "." in constant.literal or constant.is_dense:
+        return None
+    return to_signed(parse_integer(constant.literal), width)
 
 
 def bit_width(type: str) -> int | None:

@@ -8,6 +8,9 @@ from typing import Any, NamedTuple
 # A region is a list of blocks, [argument types or None, ops]; an op is [form, operands, ...].
 Code = list[Any]
 
+NUMBER_ARGUMENTS = 1  # some kept name looks like %argN, so arguments get plain numbers
+SEPARATE_RESULTS = 2  # MLIR cannot read `[%r#0, %r#1]` as an affine map, so each result gets a name
+
 
 class Body(NamedTuple):
     forms: list[tuple[str, int, bool]]  # template, number of results, whether regions echo operands
@@ -20,4 +23,4 @@ class Body(NamedTuple):
     size: int  # positions, those of nested nodes included
     ops: int  # the same for ops alone
     children: list[bytes]  # the nodes of its big regions
-    numeric: bool  # some kept name, here or in a nested node, looks like %argN
+    naming: int  # the bits above, for this node and those nested in it

@@ -23,8 +23,9 @@ def _is_integer(type: str) -> bool:
     return type == INDEX or integer_width(type) is not None
 
 
-def type_of(form: Form, field: Values) -> str:
-    types = form.types.get(field.name)
+def type_of(form: Form, field: Values | str) -> str:
+    """A field that is declared further down can be given by its name."""
+    types = form.types.get(field if isinstance(field, str) else field.name)
     return types[0] if types else ""
 
 
@@ -32,11 +33,11 @@ def shape_of(form: Form, field: Values) -> Shaped | None:
     return as_shaped(type_of(form, field))
 
 
-def same_as(field: Values) -> Callable[[Form], str]:
+def same_as(field: Values | str) -> Callable[[Form], str]:
     return lambda form: type_of(form, field)
 
 
-def element_of(field: Values) -> Callable[[Form], str]:
+def element_of(field: Values | str) -> Callable[[Form], str]:
     return lambda form: element_type(type_of(form, field))
 
 

@@ -68,6 +68,7 @@ class Form:
         self.holds_constants = True  # constants that its regions need go in them, not further out
         self.may_isolate = True  # its regions may not be allowed to use outer values
         self.may_shadow = False  # its text may bind, in its regions, the names of outer values
+        self.may_hold_map = False  # its text may be an affine map of values
         self.fault: str | None = None  # why it does not verify
 
     def __repr__(self) -> str:

@@ -8,6 +8,7 @@ An op that a rewrite made has the origin `~step`.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import repeat
 
 from .form import Form
 
@@ -57,7 +58,7 @@ class Operation:
         self.operands = operands  # in the order of its text
         self.origin = origin
         types = form.result_types
-        self.results = [Value(types[0], self)] if len(types) == 1 else [Value(each, self) for each in types]
+        self.results = [Value(types[0], self)] if len(types) == 1 else list(map(Value, types, repeat(self)))
         self.regions: Sequence[Region] = ()
         self.successors: Sequence[Block] = ()
         self.block: Block | None = None
@@ -91,11 +92,7 @@ class Operation:
     def walk(self) -> list[Operation]:
         """The ops inside this one, in the order of the text. Opens sealed regions."""
         return [
-            inner
-            for region in self.regions
-            for block in region.blocks
-            for op in block
-            for inner in (op, *op.walk())
+            inner for region in self.regions for block in region.blocks for op in block for inner in (op, *op.walk())
         ]
 
     def __repr__(self) -> str:

@@ -62,9 +62,7 @@ class CrossesBoundary(BaseException):
 
 
 class Context(Protocol):
-    def decode(
-        self, region: Region, digest: bytes, captures: list[Value], origins: Sequence[int]
-    ) -> None: ...
+    def decode(self, region: Region, digest: bytes, captures: list[Value], origins: Sequence[int]) -> None: ...
 
     def summary(self, digest: bytes) -> Summary: ...
 

@@ -36,10 +36,11 @@ class Driver:
 
     def settle(self, passes: Sequence[Configured]) -> None:
         """Run the passes in turn until none changes anything."""
-        quiet = turn = 0
+        quiet, turn, has_swept = 0, 0, False
         while quiet < len(passes):
             before = self.editor.changes
-            self._visit_all(passes[turn % len(passes)])
+            self._visit_all(passes[turn % len(passes)], find_dead=not has_swept)
+            has_swept = has_swept or passes[turn % len(passes)].erases_dead
             quiet = quiet + 1 if self.editor.changes == before else 0
             turn += 1
 
@@ -49,11 +50,7 @@ class Driver:
         while seals := [
             seal
             for seal in editor.contents()[1]
-            if any(
-                each.by_class[cls]
-                for name in summary(seal.digest).names
-                for cls in DECLARED.get(name, [Operation])
-            )
+            if any(each.by_class[cls] for name in summary(seal.digest).names for cls in DECLARED.get(name, [Operation]))
         ]:
             for seal in seals:
                 seal.open()
@@ -66,14 +63,16 @@ class Driver:
         if self.after_pass:
             self.after_pass(each)
 
-    def _visit_all(self, each: Configured) -> None:
+    def _visit_all(self, each: Configured, find_dead: bool) -> None:
+        """Once the dead ops have been found, an op can die only by a change, which touches it."""
         editor, by_class, erases_dead = self.editor, each.by_class, each.erases_dead
         self.rewriter.options, before = each.options, editor.changes
-        work = [
-            op
-            for op in editor.contents()[0]
-            if by_class[type(op)] or (op.form.erasable and not op.results[0].uses)
-        ]
+        work = editor.contents()[0]
+        wanted = {op_class for op_class in set(map(type, work)) if by_class[op_class]}
+        if find_dead:
+            work = [op for op in work if type(op) in wanted or (op.form.erasable and not op.results[0].uses)]
+        else:
+            work = [op for op in work if type(op) in wanted] if wanted else []
         while work:
             editor.touched = {}
             for op in work:
@@ -107,9 +106,7 @@ class Driver:
             except Error:
                 raise
             except Exception as error:
-                raise failure(
-                    each, candidate, op, f"raised {type(error).__name__}: {brief(str(error))}"
-                ) from error
+                raise failure(each, candidate, op, f"raised {type(error).__name__}: {brief(str(error))}") from error
             if editor.changes != before:
                 editor.steps.append(Step(each.name, candidate.name, op.form.name, op.origin))
                 if len(editor.steps) > self._most_steps:
@@ -124,6 +121,4 @@ class Driver:
 
 
 def failure(each: Configured, rewrite: Rewrite, op: Operation, what: str) -> StepError:
-    return StepError(
-        f"on this '{op.name}' op, the rewrite {rewrite.name} of the pass {each.name} {what}", op.origin
-    )
+    return StepError(f"on this '{op.name}' op, the rewrite {rewrite.name} of the pass {each.name} {what}", op.origin)

@@ -113,7 +113,8 @@ class Editor:
             ops: list[Operation] = []
             seals: list[Seal] = []
             flatten(regions, ops, seals)
-            for user in (*ops, *seals):
+            users: list[Operation | Seal] = [*ops, *seals]
+            for user in users:
                 self.unlink(user)
             for op in ops:
                 op.block = None
@@ -131,9 +132,7 @@ class Editor:
     def is_pinned(self, values: Iterable[Value]) -> bool:
         """Whether an opaque op's text names one of them, which it may do to bind the name anew."""
         return self.has_shadows and any(
-            user.form.may_shadow
-            if isinstance(user, Operation)
-            else index in self.context.summary(user.digest).pinned
+            user.form.may_shadow if isinstance(user, Operation) else index in self.context.summary(user.digest).pinned
             for value in values
             for user, index in value.uses
         )

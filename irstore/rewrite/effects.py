@@ -96,9 +96,7 @@ class Effects:
         if op is None:
             if not self._whole_function:
                 raise CrossesBoundary
-            yield from (
-                op for region in self._editor.root.regions for block in region.open_blocks for op in block
-            )
+            yield from (op for region in self._editor.root.regions for block in region.open_blocks for op in block)
         elif op is not second:
             yield op  # a loop runs its later ops before `second` too
 

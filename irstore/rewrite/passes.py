@@ -23,13 +23,9 @@ class Rewrite:
         annotation = function.__annotations__.get(function.__code__.co_varnames[0])
         if isinstance(annotation, str):  # under `from __future__ import annotations`
             annotation = eval(annotation, function.__globals__)
-        self.op_classes: tuple[type, ...] = (
-            get_args(annotation) if isinstance(annotation, UnionType) else (annotation,)
-        )
+        self.op_classes: tuple[type, ...] = get_args(annotation) if isinstance(annotation, UnionType) else (annotation,)
         if not all(isinstance(each, type) and issubclass(each, Operation) for each in self.op_classes):
-            raise UsageError(
-                f"the first parameter of the rewrite {self.name} must be annotated with an op's class"
-            )
+            raise UsageError(f"the first parameter of the rewrite {self.name} must be annotated with an op's class")
 
 
 def rewrite(function: Callable[[Any, Any], None]) -> Rewrite:
@@ -69,11 +65,7 @@ class Pass:
     def described(self) -> list[tuple[str, str]]:
         """Each rewrite's name and the first line of its docstring."""
         listed = [(each.name, each.doc.partition("\n")[0]) for each in self.on_module + self.rewrites]
-        return (
-            listed
-            if self.once
-            else [*listed, (ERASE_DEAD_OP, "Erase an unused op that has no lasting effect.")]
-        )
+        return listed if self.once else [*listed, (ERASE_DEAD_OP, "Erase an unused op that has no lasting effect.")]
 
 
 class Configured:
@@ -90,9 +82,7 @@ class Configured:
             ("rewrite", disabled, known),
         ):
             if given - valid:
-                raise UsageError(
-                    f"{self.name} has no {kind} '{min(given - valid)}'; it has {', '.join(sorted(valid))}"
-                )
+                raise UsageError(f"{self.name} has no {kind} '{min(given - valid)}'; it has {', '.join(sorted(valid))}")
         self.erases_dead = not definition.once and ERASE_DEAD_OP not in disabled
         self.on_module = [each for each in definition.on_module if each.name not in disabled]
         self.by_class = _RewritesByClass([each for each in definition.rewrites if each.name not in disabled])

@@ -1,5 +1,6 @@
 """Rewrite a sealed region on its own, from facts about the values that it captures."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -41,7 +42,7 @@ class Surveyor:
 
     def __init__(self, rewriter: Rewriter) -> None:
         self.rewriter = rewriter
-        self._frees: dict[Value, list[tuple[Operation | Seal, int]]] = {}
+        self._frees: dict[Value, Counter[Operation | Seal]] = {}
 
     def situation(self, seal: Seal) -> Situation:
         rewriter, effects, owner = self.rewriter, self.rewriter.effects, seal.region.op
@@ -67,10 +68,7 @@ class Surveyor:
             )
         around = [owner, *owner.ancestors()]
         return Situation(
-            [
-                Ancestor(op.name, op.form.style.generic, op.form.holds_constants, op.form.may_isolate)
-                for op in around
-            ],
+            [Ancestor(op.name, op.form.style.generic, op.form.holds_constants, op.form.may_isolate) for op in around],
             facts,
         )
 
@@ -84,11 +82,12 @@ class Surveyor:
     def _frees_outside(self, root: Value, seal: Seal) -> int:
         effects = self.rewriter.effects
         if root not in self._frees:
-            self._frees[root] = [use for use in root.uses if effects.frees_among([use])[0]]
+            self._frees[root] = Counter()
+            for use in root.uses:
+                if weight := effects.frees_among([use])[0]:
+                    self._frees[root][use[0]] += weight
         outer = root.facts.frees if isinstance(root, Captured) else 0
-        return min(
-            MANY, outer + effects.frees_among(use for use in self._frees[root] if use[0] is not seal)[0]
-        )
+        return min(MANY, outer + self._frees[root].total() - self._frees[root][seal])
 
 
 def stand_ins(facts: Sequence[Facts]) -> list[Value]:
@@ -120,9 +119,7 @@ def scaffold(ancestors: Sequence[Ancestor]) -> Region:
 def exported(seal: Seal, captures: list[Value]) -> list[int | tuple[str, int]]:
     """The rewritten region's captures, in terms that its parent can resolve."""
     positions = {value: index for index, value in reversed(list(enumerate(captures)))}
-    return [
-        (value.op.form.template, value.op.origin) if value.op else positions[value] for value in seal.operands
-    ]
+    return [(value.op.form.template, value.op.origin) if value.op else positions[value] for value in seal.operands]
 
 
 def rebase(origin: int, origins: Sequence[int], first_step: int) -> int:

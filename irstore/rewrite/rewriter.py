@@ -149,9 +149,7 @@ class Rewriter:
         """Give the users of its results these values instead, and erase it."""
         values = new.results if isinstance(new, Operation) else [new] if isinstance(new, Value) else new
         if len(values) != len(op.results):
-            raise ValueError(
-                f"'{op.name}' has {len(op.results)} results, but {len(values)} values were given"
-            )
+            raise ValueError(f"'{op.name}' has {len(op.results)} results, but {len(values)} values were given")
         if any(value.op is op for value in values):
             return  # an op that uses its own result, in a graph region or a block that never runs
         for old, value in zip(op.results, values, strict=True):
@@ -200,9 +198,7 @@ class Rewriter:
         fields: Mapping[str, Any],
         regions: Sequence[Region] = (),
     ) -> DeclaredOp:
-        types = set_fields(op_class, fields, operands, attributes) or (
-            [] if _sets_results(op_class, fields) else types
-        )
+        types = set_fields(op_class, fields, operands, attributes) or ([] if _sets_results(op_class, fields) else types)
         op = builder.build(op_class, style, operands, types, attributes, regions)
         assert isinstance(op, op_class)
         return op

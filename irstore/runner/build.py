@@ -79,9 +79,7 @@ class Build:
             self.nodes.put("resource", *each[:3], session.put(source.data[slice(*each.span)]))
             for each in cuts.resources
         ]
-        by_key = {
-            each.key.strip('"'): digest for each, digest in zip(cuts.resources, self.resources, strict=True)
-        }
+        by_key = {each.key.strip('"'): digest for each, digest in zip(cuts.resources, self.resources, strict=True)}
         self.world = World(AliasTexts(source, cuts.aliases), by_key)
         self.memo = Memo(session, self.world.answer, enabled=cache is not None and settings.may_reuse)
         self.engine = Engine(pipeline, self.nodes, self.memo, self.world, settings.verify_each)
@@ -122,9 +120,7 @@ class Build:
 
         first = self.pipeline.configured(phase.stages[0])[0]
         for scope in self.layout.inner.values() if first.on_module else ():
-            applied = symbols.rewrite_module(
-                self.engine, scope, self.members, first, self._resume, self.steps_left
-            )
+            applied = symbols.rewrite_module(self.engine, scope, self.members, first, self._resume, self.steps_left)
             self._spend(len(applied))
             for position in applied:
                 last = self.members[position].rewrites - 1
@@ -146,21 +142,18 @@ class Build:
                 self.members[position] = Member(*stored)
             elif phase.is_first or self.members[position].after:
                 spans = layout.pieces[position].spans
-                sizes[position] = (
-                    sum(end - start for start, end in spans) or 100 * self.members[position].ops_after
-                )
+                sizes[position] = sum(end - start for start, end in spans) or 100 * self.members[position].ops_after
                 stale[position], memo.stale = memo.stale, None
         memo.asked.clear()
 
         def work(group: list[int]) -> _Done:
             return self._work(phase, group, keys, stale)
 
-        groups, failures, earlier = pool.batches(sizes), {}, self.nodes.session.take_written()
+        failures: dict[int, Error] = {}
+        groups, earlier = pool.batches(sizes), self.nodes.session.take_written()
         if self.steps_left is not None:
             groups = [[position] for position in sizes]
-        parallel = (
-            self.steps_left is None and not self.watch and pool.is_worth_forking(sizes, self.settings.jobs)
-        )
+        parallel = self.steps_left is None and not self.watch and pool.is_worth_forking(sizes, self.settings.jobs)
         if parallel and self.cache:
             self.cache.before_fork()
         written, progress = [earlier], 0
@@ -184,13 +177,10 @@ class Build:
     def _keys(self, phase: Phase) -> list[bytes]:
         layout, data = self.layout, memoryview(self.source.data)
         declarations = sorted(self.pipeline.declarations.items())
-        common = key_of(
-            self.pipeline.code[CORE], [stage.key for stage in phase.stages], phase[1:], declarations
-        )
+        common = key_of(self.pipeline.code[CORE], [stage.key for stage in phase.stages], phase[1:], declarations)
         if not phase.is_first:
             return [
-                key_of(common, scope.depth, member)
-                for scope, member in zip(layout.scopes, self.members, strict=True)
+                key_of(common, scope.depth, member) for scope, member in zip(layout.scopes, self.members, strict=True)
             ]
         keys = []
         for position, (piece, scope) in enumerate(zip(layout.pieces, layout.scopes, strict=True)):
@@ -198,15 +188,11 @@ class Build:
                 start, end = piece.spans[0]
                 keys.append(digest_of(common + digest_of(data[start:end]) + scope.depth.to_bytes(2)))
             else:
-                keys.append(
-                    key_of(common, scope.depth, position in layout.inner, PieceText(self.source, piece).text)
-                )
+                keys.append(key_of(common, scope.depth, position in layout.inner, PieceText(self.source, piece).text))
         return keys
 
-    def _work(
-        self, phase: Phase, group: list[int], keys: list[bytes], stale: dict[int, Stale | None]
-    ) -> _Done:
-        memo, members, failures = self.memo, {}, {}
+    def _work(self, phase: Phase, group: list[int], keys: list[bytes], stale: dict[int, Stale | None]) -> _Done:
+        memo, members, failures = self.memo, {}, dict[int, Error]()
         started: dict[int, tuple[Journey, list[tuple[str, str]]]] = {}
         for position in group:
             memo.asked = []
@@ -235,9 +221,7 @@ class Build:
             self._spend(len(journey.steps))
             if self.watch:
                 self.watch(position, journey)
-            member = journey.finish(
-                self.world.scope.depth if phase.is_last else None, position in self.layout.inner
-            )
+            member = journey.finish(self.world.scope.depth if phase.is_last else None, position in self.layout.inner)
             memo.store(keys[position], member, 0)
             members[position] = member, journey.report()
         started.clear()
@@ -245,9 +229,7 @@ class Build:
         gc.collect(0)
         cache = self.cache
         damaged = bool(cache and cache.database.reader.damaged)
-        return _Done(
-            members, failures, self.nodes.session.take_written(), cache.problem if cache else None, damaged
-        )
+        return _Done(members, failures, self.nodes.session.take_written(), cache.problem if cache else None, damaged)
 
     def _start(self, position: int) -> Journey:
         read = self.reader.read(self.layout.pieces[position])

@@ -39,9 +39,7 @@ class Work:
         self.ran |= inner.ran
         self.visited += [origins[origin] for origin in inner.visited if origin >= 0]
         self.regions += [origins[origin] for origin in inner.regions if origin >= 0]
-        self.reused_steps += [
-            range(first_step + steps.start, first_step + steps.stop) for steps in inner.reused_steps
-        ]
+        self.reused_steps += [range(first_step + steps.start, first_step + steps.stop) for steps in inner.reused_steps]
 
 
 def _reused(outcome: Outcome) -> Work:
@@ -60,9 +58,7 @@ def position_of(origin: int, steps: Sequence[Step]) -> int:
 class Engine:
     """Also the context that rewrites see."""
 
-    def __init__(
-        self, pipeline: Pipeline, nodes: Nodes, memo: Memo, world: World, verify_each: bool = False
-    ) -> None:
+    def __init__(self, pipeline: Pipeline, nodes: Nodes, memo: Memo, world: World, verify_each: bool = False) -> None:
         self.pipeline = pipeline
         self.nodes = nodes
         self.memo = memo
@@ -117,9 +113,7 @@ class Engine:
         if self.memo.ask("symbol", name) is None:
             return None
         scope = self.world.scope
-        return Symbol(
-            decode_function(self.nodes.body(scope.symbols[name].body), self.nodes), name in scope.written
-        )
+        return Symbol(decode_function(self.nodes.body(scope.symbols[name].body), self.nodes), name in scope.written)
 
     def containers(self) -> list[str]:
         return list(self.memo.ask("containers"))
@@ -132,9 +126,7 @@ class Engine:
         names = {op_name(form[0]) for body in self.nodes.bodies(digest) for form in body.forms}
         return [declared[name] for name in sorted(names) if name in declared]
 
-    def _apply(
-        self, stage: Stage, rewriter: Rewriter, size: int, limit: int | None
-    ) -> tuple[Work, list[bytes]]:
+    def _apply(self, stage: Stage, rewriter: Rewriter, size: int, limit: int | None) -> tuple[Work, list[bytes]]:
         passes, editor = self.pipeline.configured(stage), rewriter.editor
         self._may_look_up = passes[0].definition.reads_symbols
         work, keys, driver = Work(), list[bytes](), Driver(rewriter, size, limit)
@@ -165,12 +157,8 @@ class Engine:
         if not seals:
             return False
         surveyor = Surveyor(rewriter)
-        pending = [
-            (seal, situation) for seal in seals if (situation := surveyor.situation(seal)) != seal.settled
-        ]
-        new_keys = [
-            key_of(stage.key, seal.digest, each, self._declarations(seal.digest)) for seal, each in pending
-        ]
+        pending = [(seal, situation) for seal in seals if (situation := surveyor.situation(seal)) != seal.settled]
+        new_keys = [key_of(stage.key, seal.digest, each, self._declarations(seal.digest)) for seal, each in pending]
         self.memo.prefetch(new_keys)
         keys += new_keys
         changed = False
@@ -186,12 +174,13 @@ class Engine:
                     seal.settled = situation
                     continue
                 regions.adopt_outcome(rewriter, seal, done[0])
+                # It settled under these facts, unless a constant that it needed turned out to be a capture.
+                if len(set(seal.operands)) == len(seal.operands):
+                    seal.settled = surveyor.situation(seal)
             changed = True
         return changed
 
-    def _region(
-        self, stage: Stage, seal: Seal, situation: Situation, key: bytes
-    ) -> tuple[Outcome, Work] | None:
+    def _region(self, stage: Stage, seal: Seal, situation: Situation, key: bytes) -> tuple[Outcome, Work] | None:
         stored = self.memo.lookup(key)
         if stored is not None:
             return (Outcome(*stored), _reused(Outcome(*stored))) if stored else None

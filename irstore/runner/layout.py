@@ -82,7 +82,5 @@ class Layout:
 
     def _error(self, source: Source, position: int, symbol: str, what: str) -> InputError:
         start, end = self.pieces[position].spans[0]
-        found = re.compile(rb'[@"]+' + re.escape(symbol.encode()) + rb"(?![\w$.])").search(
-            source.data, start, end
-        )
+        found = re.compile(rb'[@"]+' + re.escape(symbol.encode()) + rb"(?![\w$.])").search(source.data, start, end)
         return source.error(f"the symbol @{brief(symbol)} {what}", found.start() if found else start)

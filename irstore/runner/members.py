@@ -98,11 +98,7 @@ class Journey:
             )
         if outcome.origins:
             symbols = engine.world.scope.symbols
-            read = [
-                symbols[name]
-                for kind, name in engine.memo.asked[since:]
-                if kind == "symbol" and name in symbols
-            ]
+            read = [symbols[name] for kind, name in engine.memo.asked[since:] if kind == "symbol" and name in symbols]
             self.change(outcome.body, [each for unit in read for each in unit.definitions])
 
     def change(self, body: bytes, borrowed: list[bytes]) -> None:
@@ -128,14 +124,10 @@ class Journey:
             unit = unit._replace(locations=nodes.put_locations(locations, needed))
         member = member._replace(after=unit, ops_after=nodes.body(unit.body).ops, **self._traced(places))
         if depth is None:
-            return member._replace(
-                lines=nodes.put("lines", [self.lines[each] for each in positions]), keys=self.keys
-            )
+            return member._replace(lines=nodes.put("lines", [self.lines[each] for each in positions]), keys=self.keys)
         printer = RememberingPrinter(nodes, self.engine.memo, self.engine.pipeline.code[CORE])
         text = printer.function(unit.body, unit.symbol, locations, depth, hollow)
-        texts = [
-            nodes.session.put(part.encode(), TEXTS) for part in (text.split(MEMBERS) if hollow else [text])
-        ]
+        texts = [nodes.session.put(part.encode(), TEXTS) for part in (text.split(MEMBERS) if hollow else [text])]
         return member._replace(
             texts=texts,
             aliases=printing.definitions_of(nodes, unit),
@@ -185,10 +177,6 @@ class Journey:
             return [self.unit.symbol] if self.unit.symbol else []
         forms = [form for body in self.engine.nodes.bodies(self.unit.body) for form in body.forms]
         functions = (
-            form_for(template, count)
-            for template, count, _ in forms
-            if by_name.is_function(op_name(template))
+            form_for(template, count) for template, count, _ in forms if by_name.is_function(op_name(template))
         )
-        return [
-            symbol_name(form.attributes["sym_name"]) for form in functions if "sym_name" in form.attributes
-        ]
+        return [symbol_name(form.attributes["sym_name"]) for form in functions if "sym_name" in form.attributes]

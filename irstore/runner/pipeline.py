@@ -39,9 +39,7 @@ class Stage(NamedTuple):
 
 
 class Pipeline:
-    def __init__(
-        self, text: str, load: Sequence[str | os.PathLike[str]] = (), passes: Sequence[Pass] = ()
-    ) -> None:
+    def __init__(self, text: str, load: Sequence[str | os.PathLike[str]] = (), passes: Sequence[Pass] = ()) -> None:
         self.builtin = import_module("irstore.passes")
         self.files: list[str] = []  # all that users' passes were read from
         self.declarations: dict[str, bytes] = {}  # a fingerprint for each op that users declared
@@ -54,17 +52,13 @@ class Pipeline:
             self._load_users(load, passes, unknown)
         self.stages = [self._stage(ref) for ref in refs]
         self.text = ",".join(map(str, refs)) or "none"
-        self.key = key_of(
-            self.code[CORE], [stage.key for stage in self.stages], sorted(self.declarations.items())
-        )
+        self.key = key_of(self.code[CORE], [stage.key for stage in self.stages], sorted(self.declarations.items()))
 
     def configured(self, stage: Stage) -> list[Configured]:
         from ..rewrite.passes import Configured
 
         if stage.name not in self._configured:
-            self._configured[stage.name] = [
-                Configured(self.definition(ref.name), ref.options) for ref in stage.passes
-            ]
+            self._configured[stage.name] = [Configured(self.definition(ref.name), ref.options) for ref in stage.passes]
         return self._configured[stage.name]
 
     def definition(self, name: str) -> Pass:
@@ -73,9 +67,7 @@ class Pipeline:
     def names(self) -> list[str]:
         return [*self.builtin.NAMES, *self._users]
 
-    def _load_users(
-        self, load: Sequence[str | os.PathLike[str]], passes: Sequence[Pass], wanted: set[str]
-    ) -> None:
+    def _load_users(self, load: Sequence[str | os.PathLike[str]], passes: Sequence[Pass], wanted: set[str]) -> None:
         from . import plugins
 
         found = plugins.load_passes(load, passes, wanted, reserved={"default", "none", *self.builtin.NAMES})
@@ -92,9 +84,7 @@ class Pipeline:
                 self.code[name] = _builtin_fingerprint(self.builtin.__path__[0], name)
             elif name not in self.code:
                 raise UsageError(f"there is no pass '{name}'; the passes are {', '.join(self.names())}")
-        return Stage(
-            str(ref), refs, key_of(self.code[CORE], [(str(each), self.code[each.name]) for each in refs])
-        )
+        return Stage(str(ref), refs, key_of(self.code[CORE], [(str(each), self.code[each.name]) for each in refs]))
 
 
 def _users_may_have_declared() -> bool:
@@ -125,11 +115,7 @@ def _sources(folder: str) -> list[str]:
 @cache
 def _core_fingerprint() -> bytes:
     return key_of(
-        [
-            file_fingerprint(path)
-            for folder in _CORE_FOLDERS
-            for path in _sources(os.path.join(_PACKAGE, folder))
-        ]
+        [file_fingerprint(path) for folder in _CORE_FOLDERS for path in _sources(os.path.join(_PACKAGE, folder))]
     )
 
 

@@ -42,10 +42,7 @@ def load_passes(
         found += installed_passes(missing)
     passes: dict[str, Pass] = {}
     for each in found:
-        if (
-            all(rewrite.apply.__module__.startswith("irstore.") for rewrite in each.rewrites)
-            and each.name in reserved
-        ):
+        if all(rewrite.apply.__module__.startswith("irstore.") for rewrite in each.rewrites) and each.name in reserved:
             continue  # one of ours, which the file imported
         if each.name in reserved or passes.setdefault(each.name, each) is not each:
             raise UsageError(f"there are two passes named '{each.name}'")
@@ -172,9 +169,7 @@ class _Reach:
         else:
             names = self._code(thing.__code__)
             seen = [
-                thing.__globals__[name]
-                for name in names
-                if name in thing.__globals__ and not name.startswith("__")
+                thing.__globals__[name] for name in names if name in thing.__globals__ and not name.startswith("__")
             ]
             seen += [cell.cell_contents for cell in thing.__closure__ or ()]
             seen += thing.__defaults__ or ()
@@ -207,7 +202,5 @@ def _imported_names(path: str) -> list[str]:
         return []
     with open(path, "rb") as file:
         nodes = list(ast.walk(ast.parse(file.read())))
-    names = [
-        node.module for node in nodes if isinstance(node, ast.ImportFrom) and node.module and not node.level
-    ]
+    names = [node.module for node in nodes if isinstance(node, ast.ImportFrom) and node.module and not node.level]
     return names + [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]

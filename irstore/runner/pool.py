@@ -28,11 +28,7 @@ def batches(sizes: dict[int, int]) -> list[list[int]]:
 
 
 def is_worth_forking(sizes: dict[int, int], jobs: int) -> bool:
-    return (
-        jobs > 1
-        and hasattr(os, "fork")
-        and sum(sizes.values()) - max(sizes.values(), default=0) > _WORTH_FORKING
-    )
+    return jobs > 1 and hasattr(os, "fork") and sum(sizes.values()) - max(sizes.values(), default=0) > _WORTH_FORKING
 
 
 def in_workers(work: Callable[[list[int]], T], groups: Sequence[list[int]], jobs: int) -> Iterator[T]:

@@ -23,12 +23,10 @@ def products_of(build: Build) -> Products:
     session = nodes.session
     before = nodes.put_module(layout.tree([Unit(*member.before) for member in members]), build.resources)
     after = nodes.put_module(
-        layout.tree([member.after and Unit(*member.after) or None for member in members]), build.resources
+        layout.tree([(member.after and Unit(*member.after)) or None for member in members]), build.resources
     )
     texts = [
-        session.put(
-            alias_lines(nodes, [each for member in members if member.after for each in member.aliases]), TEXTS
-        )
+        session.put(alias_lines(nodes, [each for member in members if member.after for each in member.aliases]), TEXTS)
     ]
     texts += layout.texts(members)
     texts += [
@@ -91,9 +89,7 @@ def _listing(build: Build, lines: list[int]) -> Listing:
                 member.rewrites,
                 member.trace,
             )
-            for member, scope, line in zip(
-                members[start:end], scopes[start:end], lines[start:end], strict=True
-            )
+            for member, scope, line in zip(members[start:end], scopes[start:end], lines[start:end], strict=True)
         ]
         parts.append(Part(short_id(key_of(rows)), start, first, rows))
     return Listing(short_id(key_of([part[:3] for part in parts])), parts)

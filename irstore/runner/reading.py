@@ -17,7 +17,7 @@ from ..syntax.lines import Lines
 from ..syntax.outline import Piece
 from ..syntax.reader import Reader
 from ..syntax.source import Source
-from ..syntax.spelling import Alias, Spelling, aliases_named, resources_named
+from ..syntax.spelling import Alias, Spelling, possible_aliases, resources_named
 from ..syntax.verifier import find_fault
 from .memo import Memo
 from .region_memory import RegionTexts
@@ -82,7 +82,7 @@ class PieceReader:
 
     def _read(self, piece: PieceText) -> Read:
         text, nodes, memo = piece.text, self._nodes, self._memo
-        aliases = sorted(aliases_named(text))
+        aliases = sorted(possible_aliases(text))
         answers = [memo.ask("alias", name) for name in aliases]
         regions = RegionTexts(memo, key_of(self._code, aliases, answers)) if memo.enabled else None
         reading = Reader(text, self._lines, regions).read()
@@ -98,9 +98,7 @@ class PieceReader:
             if name in self._world.aliases:
                 self._spelling.alias(name)
         texts = texts_in(nodes.bodies(digest))
-        locations = (
-            [reading.locations.get(each, "") for each in range(len(offsets))] if reading.locations else []
-        )
+        locations = [reading.locations.get(each, "") for each in range(len(offsets))] if reading.locations else []
         stored_locations = nodes.put_locations(locations, self._define(locations))
         unit = Unit(reading.symbol, digest, stored_locations, self._define(texts) + self._resources(texts))
         defines = isinstance(op, Symbol) or (by_name.is_function(op.name) and op.name != "util.initializer")
@@ -129,15 +127,7 @@ class PieceReader:
         nested = [form[0] for form in forms if SYMBOL not in form[0] and QUOTED_SYMBOL not in form[0]]
         if any(by_name.is_function(op_name(template)) for template in nested):
             return []
-        calls = (
-            form
-            for template, count, _ in forms
-            if issubclass((form := form_for(template, count)).op_class, Call)
-        )
+        calls = (form for template, count, _ in forms if issubclass((form := form_for(template, count)).op_class, Call))
         return sorted(
-            {
-                symbol_name(callee)
-                for form in calls
-                if "::" not in (callee := form.attributes.get("callee", "::"))
-            }
+            {symbol_name(callee) for form in calls if "::" not in (callee := form.attributes.get("callee", "::"))}
         )

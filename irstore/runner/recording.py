@@ -77,10 +77,7 @@ def storable(path: str) -> str:
 
 def insert_run(connection: sqlite3.Connection, run: Run) -> int:
     marks = ", ".join("?" * len(run))
-    return (
-        connection.execute(f"INSERT INTO run_log ({', '.join(run._fields)}) VALUES ({marks})", run).lastrowid
-        or 0
-    )
+    return connection.execute(f"INSERT INTO run_log ({', '.join(run._fields)}) VALUES ({marks})", run).lastrowid or 0
 
 
 def touch_root(connection: sqlite3.Connection, key: bytes) -> None:
@@ -98,9 +95,7 @@ def _exists(connection: sqlite3.Connection, query: str, id: int) -> bool:
 def new_parts(connection: sqlite3.Connection, listing: Listing) -> list[Part]:
     parts = {part.id: part for part in listing.parts}
     return [
-        part
-        for id, part in parts.items()
-        if not _exists(connection, "SELECT 1 FROM part_members WHERE part = ?", id)
+        part for id, part in parts.items() if not _exists(connection, "SELECT 1 FROM part_members WHERE part = ?", id)
     ]
 
 
@@ -134,13 +129,9 @@ def _insert_traces(connection: sqlite3.Connection, traces: dict[int, bytes], ses
         numbers = []
         for kind in map(tuple, kinds):
             if kind not in known:
-                known[kind] = connection.execute(
-                    "INSERT INTO step_kinds VALUES (NULL, ?, ?, ?)", kind
-                ).lastrowid
+                known[kind] = connection.execute("INSERT INTO step_kinds VALUES (NULL, ?, ?, ?)", kind).lastrowid
             numbers.append(known[kind])
-        rows += [
-            (id, step, numbers[kind], line, location) for step, (kind, line, location) in enumerate(steps, 1)
-        ]
+        rows += [(id, step, numbers[kind], line, location) for step, (kind, line, location) in enumerate(steps, 1)]
     connection.executemany("INSERT INTO trace_steps VALUES (?, ?, ?, ?, ?)", rows)
 
 

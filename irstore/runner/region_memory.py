@@ -37,9 +37,7 @@ class RegionTexts:
         self._never_closed: set[str] = set()
         self.keys: list[bytes] = []
 
-    def recall(
-        self, reader: Reader, region: Region, header: Segment, op_start: int, start: int
-    ) -> int | None:
+    def recall(self, reader: Reader, region: Region, header: Segment, op_start: int, start: int) -> int | None:
         text = reader.text
         if not text.startswith("\n", start):
             return None
@@ -61,9 +59,7 @@ class RegionTexts:
         operands = [value for name in captures if (value := scopes.values.get(name))]
         if [value.type for value in operands] != types or len(set(operands)) != len(captures):
             return None
-        if not (
-            scopes.values.keys().isdisjoint(local_names) and scopes.pending.keys().isdisjoint(local_names)
-        ):
+        if not (scopes.values.keys().isdisjoint(local_names) and scopes.pending.keys().isdisjoint(local_names)):
             return None
         first = len(reader.offsets)
         reader.offsets += map(start.__add__, offsets)
@@ -71,9 +67,7 @@ class RegionTexts:
         region.seal = Seal(region, digest, operands, range(first, len(reader.offsets)))
         return end
 
-    def notice(
-        self, reader: Reader, region: Region, header: Segment, start: int, end: int, origin: int
-    ) -> None:
+    def notice(self, reader: Reader, region: Region, header: Segment, start: int, end: int, origin: int) -> None:
         guessed_end, key = self._guesses.pop(start, (None, b""))
         if guessed_end != end:
             return
@@ -89,11 +83,7 @@ class RegionTexts:
                     outer,
                     [name for name in names if name not in outer],
                     [offset - start for offset in reader.offsets[origin:]],
-                    [
-                        (each - origin, reader.locations[each])
-                        for each in positions
-                        if each in reader.locations
-                    ],
+                    [(each - origin, reader.locations[each]) for each in positions if each in reader.locations],
                 )
             )
 

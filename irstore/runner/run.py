@@ -26,9 +26,7 @@ Builder = Callable[[Session, Cache | None], "Build"]
 
 
 class Runner:
-    def __init__(
-        self, pipeline: Pipeline, cache: Cache | None, settings: Settings, verify_cache: bool = False
-    ) -> None:
+    def __init__(self, pipeline: Pipeline, cache: Cache | None, settings: Settings, verify_cache: bool = False) -> None:
         self.pipeline = pipeline
         self.cache = cache
         self.settings = settings
@@ -74,9 +72,7 @@ class Runner:
 
             return build_file(source, self.pipeline, session, cache, self.settings)
 
-        return self._run(
-            source.path, key_of(digest_of(source.data), source.first_line, self.pipeline.key), builder
-        )
+        return self._run(source.path, key_of(digest_of(source.data), source.first_line, self.pipeline.key), builder)
 
     def _run(self, name: str, key: bytes, builder: Builder) -> Result:
         started, result = time.time(), Result()
@@ -121,11 +117,7 @@ class Runner:
         if not data or not self.cache:
             return None
         whole = Whole(*unpack(data))
-        return (
-            whole
-            if self.cache.query(lambda connection: recording.has_listing(connection, whole.listing))
-            else None
-        )
+        return whole if self.cache.query(lambda connection: recording.has_listing(connection, whole.listing)) else None
 
     def _build(self, builder: Builder, session: Session, cache: Cache | None, result: Result) -> Products:
         from .pool import manual_collection
@@ -160,9 +152,7 @@ class Runner:
         products: Products | None,
         result: Result,
     ) -> None:
-        code = ", ".join(
-            f'"{each}": "{fingerprint.hex()[:16]}"' for each, fingerprint in self.pipeline.code.items()
-        )
+        code = ", ".join(f'"{each}": "{fingerprint.hex()[:16]}"' for each, fingerprint in self.pipeline.code.items())
         limit = self.settings.max_rewrites
         run = recording.Run(
             recording.timestamp(started),

@@ -42,11 +42,7 @@ def rewrite_module(
     for rewrite in each.on_module:
         names = {name for op_class in rewrite.op_classes for name in getattr(op_class, "names", ())}
         for index, (name, _) in enumerate(rewriter.members):
-            if (
-                name in names
-                and len(applied) != limit
-                and isinstance(op := rewriter.member(index), rewrite.op_classes)
-            ):
+            if name in names and len(applied) != limit and isinstance(op := rewriter.member(index), rewrite.op_classes):
                 before = rewriter.changes
                 try:
                     rewrite.apply(op, rewriter)
@@ -116,17 +112,13 @@ def _may_write(engine: Engine, unit: Unit) -> tuple[list[str], list[str]]:
         Rewriter(root, engine)  # links the uses
         for op in [root, *root.walk()]:
             named += [each for each in symbols_named(op.form.template) if not _only_loads(op, each[0])]
-    return sorted({name for name, nested in named if not nested}), sorted(
-        {name for name, nested in named if nested}
-    )
+    return sorted({name for name, nested in named if not nested}), sorted({name for name, nested in named if nested})
 
 
 def _only_loads(op: Operation, name: str) -> bool:
     if not isinstance(op, util.AnyLoad | util.AnyAddress) or symbol_name(op.symbol) != name:
         return False
-    return isinstance(op, util.AnyLoad) or all(
-        isinstance(user, util.AnyIndirectLoad) for user in op.result.users
-    )
+    return isinstance(op, util.AnyLoad) or all(isinstance(user, util.AnyIndirectLoad) for user in op.result.users)
 
 
 def _alias_values(engine: Engine, definitions: list[bytes]) -> list[str]:

@@ -37,10 +37,7 @@ def keep(database: Database, nodes: Nodes, digest: bytes, name: str | None, orig
         packs.insert_packs(connection, list(packs.make_packs(lacking, packs.SMALL)))
         connection.execute("UPDATE kept_modules SET name = NULL WHERE name = ?", [name])
         connection.execute("DELETE FROM kept_modules WHERE hash = ? AND name IS NULL", [digest.hex()])
-        if (
-            name
-            or not connection.execute("SELECT 1 FROM kept_modules WHERE hash = ?", [digest.hex()]).fetchone()
-        ):
+        if name or not connection.execute("SELECT 1 FROM kept_modules WHERE hash = ?", [digest.hex()]).fetchone():
             counts = (sum(ops > 1 for ops in bodies), sum(bodies))
             connection.execute("INSERT INTO kept_modules VALUES (?, ?, ?, ?, ?, ?)", (*row, *counts))
 
@@ -55,9 +52,7 @@ def resolve(database: Database, hash_or_name: str) -> bytes:
         raise StoreError(f"'{hash_or_name}' is the start of {len(found)} hashes: {', '.join(found[:4])}")
     digest = bytes.fromhex(found[0])
     if not database.fetch([digest]):
-        raise MissingObjectError(
-            f"the module {found[0]} is no longer in the store: it was evicted, or is damaged"
-        )
+        raise MissingObjectError(f"the module {found[0]} is no longer in the store: it was evicted, or is damaged")
     return digest
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import chain
 
-from ..ir.body import Body, Code
+from ..ir.body import NUMBER_ARGUMENTS, SEPARATE_RESULTS, Body, Code
 from ..ir.form import ARGUMENT, OPERAND, REGION, SUCCESSOR, Form
 from ..ir.graph import Block, Operation, Region, Seal, Value
 from ..syntax.forms import form_for
@@ -68,7 +68,7 @@ class _Encoder:
         self.origins: list[int] = []
         self.op_count = 0
         self.children: list[bytes] = []
-        self.numeric = False
+        self.naming = 0
 
     def finish(self, code: Code, names_externals: bool) -> bytes:
         numbers = self.numbers
@@ -76,9 +76,7 @@ class _Encoder:
         names = [(number, value.name) for value, number in numbers.items() if value.name is not None]
         if names_externals:
             names += [
-                (~index, value.name)
-                for value, index in self.externals.items()
-                if value.name and value not in numbers
+                (~index, value.name) for value, index in self.externals.items() if value.name and value not in numbers
             ]
         body = Body(
             list(self.entries),
@@ -91,7 +89,9 @@ class _Encoder:
             len(self.origins),
             self.op_count,
             self.children,
-            self.numeric or any(name.startswith("%arg") for _, name in names),
+            self.naming
+            | NUMBER_ARGUMENTS * any(name.startswith("%arg") for _, name in names)
+            | SEPARATE_RESULTS * any(form.may_hold_map for form in self.forms),
         )
         return self.nodes.put_body(body)
 
@@ -109,7 +109,7 @@ class _Encoder:
         ]
 
     def blocks(self, region: Region) -> Code:
-        code = []
+        code: Code = []
         for block in region.open_blocks:
             types = None
             if code or block.arguments or (block.first is None and self._shows_empty(block)):
@@ -141,9 +141,7 @@ class _Encoder:
                 for value in op.operands:
                     number = numbers.get(value)
                     encoded.append(
-                        self.externals.setdefault(value, len(self.externals))
-                        if number is None
-                        else number - count
+                        self.externals.setdefault(value, len(self.externals)) if number is None else number - count
                     )
                 code.append(encoded)
             for value in op.results:
@@ -163,7 +161,7 @@ class _Encoder:
                 inner = self.nodes.body(seal.digest)
                 self.children.append(seal.digest)
                 self.op_count += inner.ops
-                self.numeric |= inner.numeric
+                self.naming |= inner.naming
                 self.origins += seal.origins
                 encoded.append([seal.digest, self.references(seal.operands)])
             else:
@@ -186,9 +184,7 @@ def decode_function(body: Body, nodes: Nodes) -> Operation:
     return op
 
 
-def decode_region(
-    region: Region, body: Body, nodes: Nodes, captures: list[Value], origins: Sequence[int]
-) -> None:
+def decode_region(region: Region, body: Body, nodes: Nodes, captures: list[Value], origins: Sequence[int]) -> None:
     _Decoder(body, nodes, captures, origins).blocks(region, body.code)
 
 
@@ -241,9 +237,7 @@ class _Decoder:
         op = form.op_class(form, [values[each] for each in encoded[1:end]], origin)
         op.successors = [blocks[each] for each in encoded[end : end + form.template.count(SUCCESSOR)]]
         regions, named = [], 0
-        for header, code in zip(
-            form.template.split(REGION), encoded[end + len(op.successors) :], strict=False
-        ):
+        for header, code in zip(form.template.split(REGION), encoded[end + len(op.successors) :], strict=False):
             region = Region()
             regions.append(region)
             count = header.count(ARGUMENT)
@@ -267,9 +261,7 @@ class _Decoder:
         body, values = self.body, self.values
         for number, name in body.names:
             values[~number if number < 0 else body.externals + number].name = name
-        if forwarded := {
-            values[external]: values[body.externals + number] for number, external in body.forward
-        }:
+        if forwarded := {values[external]: values[body.externals + number] for number, external in body.forward}:
             for user in self.users:
                 user.operands = [forwarded.get(value, value) for value in user.operands]
 

@@ -84,15 +84,9 @@ class Nodes:
         return locations, definitions
 
     def put_container(self, container: Container) -> bytes:
-        members = [
-            member if isinstance(member, Unit) else self.put_container(member) for member in container.members
-        ]
-        ends = chunk_ends(
-            (member if isinstance(member, Unit) else member.shell).symbol for member in container.members
-        )
-        chunks = [
-            self.put("members", members[start:end]) for start, end in zip([0, *ends], ends, strict=False)
-        ]
+        members = [member if isinstance(member, Unit) else self.put_container(member) for member in container.members]
+        ends = chunk_ends((member if isinstance(member, Unit) else member.shell).symbol for member in container.members)
+        chunks = [self.put("members", members[start:end]) for start, end in zip([0, *ends], ends, strict=False)]
         return self.put("container", container.shell, chunks)
 
     def container(self, digest: bytes) -> Container:
@@ -118,9 +112,7 @@ def chunk_ends(symbols: Iterable[str | None]) -> list[int]:
     """Where to cut a long list. The names decide, so an edit or an insertion changes one chunk."""
     ends, count = [0], 0
     for count, symbol in enumerate(symbols, 1):
-        if (symbol and xxh32_intdigest(symbol.encode()) % _CHUNK_AVERAGE == 0) or count - ends[
-            -1
-        ] == _CHUNK_MOST:
+        if (symbol and xxh32_intdigest(symbol.encode()) % _CHUNK_AVERAGE == 0) or count - ends[-1] == _CHUNK_MOST:
             ends.append(count)
     return ends[1:] if ends[-1] == count else [*ends[1:], count]
 

@@ -8,8 +8,8 @@ import zstandard
 
 from .hashing import is_intact
 
-_PACK_SIZE = 512 * 1024  # before compression; fetching one object decompresses this much
-_KEPT_PACKS = 32
+_PACK_SIZE = 256 * 1024  # before compression; fetching one object decompresses this much
+_KEPT_PACKS = 6
 _IDS_PER_QUERY = 900  # SQLite before 3.32 allows 999 parameters
 _LARGEST_PACK = 1 << 32
 
@@ -51,9 +51,7 @@ def locate(connection: sqlite3.Connection, ids: Sequence[bytes]) -> list[tuple[i
     for first in range(0, len(ids), _IDS_PER_QUERY):
         some = ids[first : first + _IDS_PER_QUERY]
         marks = ",".join("?" * len(some))
-        rows += connection.execute(
-            f"SELECT pack, start, size, id FROM objects WHERE id IN ({marks})", some
-        ).fetchall()
+        rows += connection.execute(f"SELECT pack, start, size, id FROM objects WHERE id IN ({marks})", some).fetchall()
     return rows
 
 

@@ -9,9 +9,7 @@ from .nodes import Container, Nodes, Unit, units_of
 
 
 def print_unit(nodes: Nodes, unit: Unit, depth: int = 0, *, hollow: bool = False) -> str:
-    return Printer(nodes.body).function(
-        unit.body, unit.symbol, nodes.locations(unit.locations)[0], depth, hollow
-    )
+    return Printer(nodes.body).function(unit.body, unit.symbol, nodes.locations(unit.locations)[0], depth, hollow)
 
 
 def definitions_of(nodes: Nodes, unit: Unit) -> list[bytes]:
@@ -26,9 +24,7 @@ def still_named(nodes: Nodes, definitions: list[bytes], texts: list[str]) -> lis
     names = aliases_named(joined)
     found = {digest: nodes.get(digest, "alias", "resource") for digest in definitions}
     used = [
-        digest
-        for digest, node in found.items()
-        if node[1] in names or (node[0] == "resource" and node[3] in joined)
+        digest for digest, node in found.items() if node[1] in names or (node[0] == "resource" and node[3] in joined)
     ]
     return sorted(used, key=lambda digest: found[digest][:-1])
 

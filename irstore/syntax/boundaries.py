@@ -18,7 +18,7 @@ RESULTS = re.compile(_RESULTS, re.ASCII)
 
 # What, at the start of a line, certainly does not continue the op before it.
 STARTS_ITEM = (
-    rf"(?:%[\w$.:, -]++= (?:{_QUALIFIED})|\}}|{_QUALIFIED}|return(?![\w$.])|\^{NAME}(?:\([^\n]*\))?:(?!:)|\Z)"
+    rf"(?:%[\w$.:,% -]++= (?:{_QUALIFIED})|\}}|{_QUALIFIED}|return(?![\w$.])|\^{NAME}(?:\([^\n]*\))?:(?!:)|\Z)"
 )
 _STARTS_ITEM = re.compile(STARTS_ITEM, re.ASCII)
 _STARTS_OP = re.compile(_QUALIFIED, re.ASCII)
@@ -29,8 +29,8 @@ _BARE_OP = re.compile(
 CANNOT_END = frozenset({",", ":", "=", "->", "+", "-", "<", "|", "::"})
 _CONTINUES = frozenset(
     "to into from in as at by step else do case default attributes attrs ins outs inits iter_args shared_outs"
-    " count with init if retain output_shape read_only restrict writable mutable immutable exact nneg"
-    " true false unit".split()
+    " count with init if retain output_shape read_only restrict writable mutable immutable exact nneg true"
+    " false unit".split()
 )
 _ALWAYS_TYPED = ("arith.", "math.", "complex.", "tensor.", "memref.")
 
@@ -62,9 +62,7 @@ def _names_op(text: str, position: int, certain_start: bool) -> bool:
     if _STARTS_OP.match(text, position):
         return True
     word = next_token(text, position)[0]
-    return word in by_name.BARE_OPS or (
-        certain_start and is_word(word) and word not in ("max", "true", "false")
-    )
+    return word in by_name.BARE_OPS or (certain_start and is_word(word) and word not in ("max", "true", "false"))
 
 
 def _continues(text: str, word: str, start: int, tokens: list[str], op_start: int) -> bool:
@@ -77,7 +75,7 @@ def _continues(text: str, word: str, start: int, tokens: list[str], op_start: in
     if name.startswith(_ALWAYS_TYPED):
         return ":" not in tokens or tokens[-1] in _CONTINUES
     following = next_token(text, start + len(word))[0]
-    if following == "=" or (following in ("(", "[", "<") and by_name.is_familiar(name)):
+    if following in ("=", "(", "[", "<"):
         return True
     return _column(text, start) > _column(text, op_start)
 

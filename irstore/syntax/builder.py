@@ -7,7 +7,7 @@ from ..ir.attributes import sizes_attribute
 from ..ir.form import ARGUMENT, OPERAND, REGION, Form, Style
 from ..ir.graph import Block, Operation, Region, Value
 from .cursor import Fields, dictionary_text, function_type
-from .formats import compile_syntax
+from .formats import op_syntax, print_elements
 from .forms import form_for
 from .lexer import tokenize
 from .spacing import join
@@ -34,15 +34,12 @@ def build(
     if op_class.result_field:
         fields.types[op_class.result_field.name] = list(result_types)
     if style.generic or not op_class.syntaxes():
-        text = _generic_text(op_class, style, fields, list(result_types))
+        tokens = tokenize(_generic_text(op_class, style, fields, list(result_types)))
     else:
         names = [name for name, field in op_class.fields.items() if isinstance(field, declare.region)]
         for name, region in zip(names, regions, strict=False):
             fields.region_arguments[name] = [value.type for value in region.bound]
-        text = " ".join(
-            [style.name, *(element.print(fields) for element in compile_syntax(op_class, style.syntax))]
-        )
-    tokens = tokenize(text)
+        tokens = [style.name, *print_elements(op_syntax(op_class, style.syntax), fields)]
     form = form_for(join(tokens), len(result_types), tokens)
     if form.fault or form.op_class is not op_class:
         raise ValueError(f"the new '{style.name}' op {form.fault or 'does not fit its declaration'}")
@@ -69,9 +66,7 @@ def _generic_text(op_class: type[declare.Op], style: Style, fields: Fields, resu
         sizes = op_class.split_operands(sum(sizes.values())) or sizes
     inherent = style.properties
     if inherent is None:
-        declared = {
-            field.key for field in op_class.fields.values() if isinstance(field, declare.AttributeField)
-        }
+        declared = {field.key for field in op_class.fields.values() if isinstance(field, declare.AttributeField)}
         inherent = frozenset({*declared, "operandSegmentSizes"})
     properties = dictionary_text({key: value for key, value in attributes.items() if key in inherent})
     types = [type for name in sizes for type in fields.types[name]]

@@ -108,6 +108,11 @@ class Cursor(Fields):
         return token
 
     def type_list(self, count: int | None = None) -> list[str]:
+        if count and count > 4:  # a dealloc lists thousands
+            listed = self.tokens[self.position : self.position + 2 * count - 1]
+            if listed[1::2] == [","] * (count - 1) and all(map(is_type, set(listed[::2]))):
+                self.position += len(listed)
+                return listed[::2]
         types = [self.type()]
         while len(types) != count and self.accept(","):
             types.append(self.type())
@@ -137,9 +142,7 @@ class Cursor(Fields):
                 self.expect(",")
             key = self.word()[0]
             bare = key.strip('"')
-            entries[bare if bare.isidentifier() else key] = (
-                join(self.until(",")) if self.accept("=") else UNIT
-            )
+            entries[bare if bare.isidentifier() else key] = join(self.until(",")) if self.accept("=") else UNIT
         return entries
 
 

@@ -8,6 +8,7 @@ from ..ir.declare import AttributeField, Field, ResultField
 from ..ir.form import ARGUMENT, LOCATION, OPERAND
 from ..ir.types import INDEX, Size, as_shaped
 from .cursor import Cursor, Fields, Mismatch, function_type, result_types_text
+from .lexer import tokenize
 
 
 class Element:
@@ -20,6 +21,9 @@ class Element:
 
     def print(self, fields: Fields) -> str:
         raise Mismatch
+
+    def tokens(self, fields: Fields) -> list[str]:
+        return tokenize(self.print(fields))
 
     def is_present(self, fields: Fields) -> bool:
         return True
@@ -183,6 +187,7 @@ class Loop(Directive):
         lower, upper, step, initial, outputs = self.names
         cursor.accept("unsigned")
         cursor.expect(ARGUMENT)
+        cursor.accept(LOCATION)
         for name, keyword in ((lower, "="), (upper, "to"), (step, "step")):
             cursor.expect(keyword)
             cursor.slots[name] = [cursor.operand()]

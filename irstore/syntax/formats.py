@@ -13,7 +13,6 @@ All else is a literal token.
 
 import re
 from collections.abc import Iterator
-from functools import cache
 from typing import Any
 
 from ..errors import UsageError
@@ -23,6 +22,7 @@ from ..ir.form import OPERAND, REGION
 from . import notations
 from .cursor import Cursor, Fields, Mismatch, dictionary_text
 from .directives import DIRECTIVES, Element
+from .lexer import tokenize
 
 _PIECE = re.compile(r"([\w-]+)\((\$\w+(?:, *\$\w+)*)\)|\[\?|\?\]|\$\w+|(?:attr|prop)-dict[\w-]*|->|\w+|\S")
 
@@ -36,8 +36,8 @@ class Literal(Element):
             raise Mismatch
         cursor.position += 1
 
-    def print(self, fields: Fields) -> str:
-        return self.token
+    def tokens(self, fields: Fields) -> list[str]:
+        return [self.token]
 
 
 class Operands(Element):
@@ -47,8 +47,8 @@ class Operands(Element):
     def read(self, cursor: Cursor) -> None:
         cursor.slots[self.field.name] = [cursor.operand()] if self.field.most else cursor.operand_list()
 
-    def print(self, fields: Fields) -> str:
-        return ", ".join([OPERAND] * len(fields.types[self.field.name]))
+    def tokens(self, fields: Fields) -> list[str]:
+        return ([OPERAND, ","] * len(fields.types[self.field.name]))[:-1]
 
     def is_present(self, fields: Fields) -> bool:
         return bool(fields.types[self.field.name])
@@ -65,8 +65,13 @@ class Types(Element):
             count = self.field.most or cursor.result_count
         cursor.types[name] = cursor.type_list(count) if count else []
 
-    def print(self, fields: Fields) -> str:
-        return ", ".join(fields.types[self.field.name])
+    def tokens(self, fields: Fields) -> list[str]:
+        types = fields.types[self.field.name]
+        if any(type.startswith("(") for type in set(types)):  # only a function type is several tokens
+            return tokenize(", ".join(types))
+        tokens = [","] * (2 * len(types))
+        tokens[::2] = types
+        return tokens[:-1]
 
     def is_present(self, fields: Fields) -> bool:
         return bool(fields.types[self.field.name])
@@ -119,11 +124,7 @@ class Dictionary(Element):
                 cursor.expect(">")
 
     def print(self, fields: Fields) -> str:
-        keys = (
-            fields.attributes.keys() - self.excluded
-            if self.only is None
-            else fields.attributes.keys() & self.only
-        )
+        keys = fields.attributes.keys() - self.excluded if self.only is None else fields.attributes.keys() & self.only
         text = dictionary_text({key: fields.attributes[key] for key in keys})
         return text and f"{self.opening} {text}{'>' * (self.opening == '<')}"
 
@@ -150,24 +151,38 @@ class Group(Element):
         except Mismatch:
             cursor.position, cursor.operands, cursor.slots, cursor.types, cursor.attributes = before
 
-    def print(self, fields: Fields) -> str:
+    def tokens(self, fields: Fields) -> list[str]:
         anchor = next(element for element in self.elements if not isinstance(element, Literal))
-        return (
-            " ".join(element.print(fields) for element in self.elements) if anchor.is_present(fields) else ""
-        )
+        return print_elements(self.elements, fields) if anchor.is_present(fields) else []
 
 
-@cache
-def compile_syntax(op_class: type[declare.Op], index: int) -> list[Element]:
+def print_elements(elements: list[Element], fields: Fields) -> list[str]:
+    tokens: list[str] = []
+    for element in elements:
+        tokens += element.tokens(fields)
+    return tokens
+
+
+_BY_FIELD: dict[type, Any] = {declare.OperandField: Operands, declare.AttributeField: Attribute, declare.region: Body}
+
+
+_compiled: dict[tuple[type, int], list[Element]] = {}
+
+
+def op_syntax(op_class: type[declare.Op], index: int) -> list[Element]:
+    if (op_class, index) not in _compiled:
+        _compiled[op_class, index] = _compile(op_class, index)
+    return _compiled[op_class, index]
+
+
+def _compile(op_class: type[declare.Op], index: int) -> list[Element]:
     elements = _elements(op_class, _PIECE.finditer(op_class.syntaxes()[index]))
     placed = {key for element in elements for key in element.placed}
     for element in elements:
         if isinstance(element, Dictionary):
             if element.opening == "<":
                 declared = op_class.fields.values()
-                element.only = {
-                    each.key for each in declared if isinstance(each, declare.AttributeField)
-                } - placed
+                element.only = {each.key for each in declared if isinstance(each, declare.AttributeField)} - placed
                 placed = placed | element.only
             element.excluded = placed
     return elements
@@ -178,9 +193,7 @@ def _elements(op_class: type[declare.Op], pieces: Iterator[re.Match[str]]) -> li
         try:
             return op_class.fields[name.strip("$ ")]
         except KeyError:
-            raise UsageError(
-                f"the syntax of {op_class.names[0]} names {name}, which it does not declare"
-            ) from None
+            raise UsageError(f"the syntax of {op_class.names[0]} names {name}, which it does not declare") from None
 
     elements: list[Element] = []
     for piece in pieces:
@@ -197,12 +210,7 @@ def _elements(op_class: type[declare.Op], pieces: Iterator[re.Match[str]]) -> li
             elements += _elements(op_class, _PIECE.finditer(f"{piece[1]} ( {piece[2]} )"))
         elif text.startswith("$"):
             named = field(text)
-            kinds = (
-                (declare.OperandField, Operands),
-                (declare.AttributeField, Attribute),
-                (declare.region, Body),
-            )
-            elements += [element(named) for kind, element in kinds if isinstance(named, kind)]
+            elements += [element(named) for kind, element in _BY_FIELD.items() if isinstance(named, kind)]
         elif "-dict" in text:
             elements.append(Dictionary(text))
         else:

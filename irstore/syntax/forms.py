@@ -11,7 +11,7 @@ from ..ir.form import FREE, LASTING, REGION, SUCCESSOR, WRITE, Form, Style
 from ..ir.graph import Operation
 from ..ir.types import different_types
 from .cursor import Cursor, Mismatch
-from .formats import compile_syntax
+from .formats import op_syntax
 from .lexer import tokenize
 
 __all__ = ["dialects", "form_for", "op_name"]  # importing the dialects declares their ops
@@ -49,6 +49,7 @@ def _interpret(template: str, result_count: int, tokens: list[str] | None) -> Fo
         if candidates and "." in name and not form.fault:
             form.fault = _count_fault(form, candidates)
     form.may_shadow = not generic and REGION in template and by_name.may_shadow(name)
+    form.may_hold_map = not generic and form.operand_count > 1 and by_name.may_hold_map(name, template)
     form.erasable = result_count > 0 and not form.effects & LASTING and SUCCESSOR not in template
     return form
 
@@ -95,9 +96,7 @@ def _read_generic(form: Form, tokens: list[str]) -> None:
     else:
         form.operand_types = operand_types
         form.result_types = result_types[: form.result_count]
-        form.attributes = (
-            properties | attributes | ({"": ""} if len(result_types) > form.result_count else {})
-        )
+        form.attributes = properties | attributes | ({"": ""} if len(result_types) > form.result_count else {})
         segments = next((key for key in _SEGMENT_ATTRIBUTES if key in form.attributes), None)
         form.style = Style(form.name, True, 0, segments, frozenset(properties))
 
@@ -141,7 +140,7 @@ def _match_custom(form: Form, tokens: list[str], op_class: type[Op]) -> bool:
     for index in range(len(op_class.syntaxes())):
         cursor = Cursor(tokens, form.result_count)
         try:
-            for element in compile_syntax(op_class, index):
+            for element in op_syntax(op_class, index):
                 element.read(cursor)
         except Mismatch:
             continue
@@ -178,8 +177,8 @@ def _adopt(form: Form, op_class: type[Op], slots: dict[str, list[int]], types: d
             return False
         elif expected and (wrong := [each for each in set(written) if different_types(each, expected)]):
             fault = f"needs '{field.name}' of type {brief(expected)}, not {brief(min(wrong))}"
-        for type in sorted(set(written)) if field.kind else ():
-            if not field.kind.holds(type):
+        for type in sorted(set(written)):
+            if field.kind and not field.kind.holds(type):
                 if "!" in type:  # a dialect's stand-in for a builtin type
                     return False
                 fault = f"needs '{field.name}' to be {field.kind.description}, not {brief(type)}"
@@ -214,8 +213,6 @@ def _count_fault(form: Form, candidates: Any) -> str | None:
     if form.operand_count < least or (is_fixed and form.operand_count > most):
         return f"takes {'' if is_fixed and least == most else 'at least '}{least} operands, not {form.operand_count}"
     fields = [each.result_field for each in candidates]
-    if form.result_count > (
-        limit := max((field.most or form.result_count) if field else 0 for field in fields)
-    ):
+    if form.result_count > (limit := max((field.most or form.result_count) if field else 0 for field in fields)):
         return f"has {limit} results, not {form.result_count}"
     return None

@@ -16,6 +16,7 @@ LINE = re.compile(rf"{SKIP}([^\n]{{0,1500}}+)(?:(?=\n{SKIP}{boundaries.STARTS_IT
 REST_OF_LINE = re.compile(LINE.pattern.removeprefix(SKIP), re.ASCII)
 split_names = re.compile(f"({VALUE})", re.ASCII).split
 _SIMPLE_LOCATION = re.compile(r'(?:#\w+|"[^"\\]*":\d+:\d+|unknown)\)')
+_SURELY_REGION = re.compile(r"\s*[%^]")  # given that an item starts there
 
 Label = tuple[str, list[str], list[str], list[str], int]  # label; names, types, locations of arguments; end
 
@@ -26,9 +27,7 @@ class Lines:
         self.segments: dict[str, Segment] = {}
         self._labels: dict[str, tuple[str, list[str]]] = {}
 
-    def scan(
-        self, text: str, line: re.Match[str], before: Segment | None
-    ) -> tuple[Segment, list[str], list[str], int]:
+    def scan(self, text: str, line: re.Match[str], before: Segment | None) -> tuple[Segment, list[str], list[str], int]:
         """The segment that starts on this line, its value names, its locations and its end.
 
         The locations are those of the arguments that it binds, or else that of the op.
@@ -43,9 +42,8 @@ class Lines:
         shape, names = "\0".join(parts[::2]), parts[1::2]
         known = self.segments if before is None else before.after
         if line.lastindex == 2 and (segment := known.get(shape)):
-            if not segment.opens_region or boundaries.opens_region(
-                text, end, segment.tokens[:-1], segment.brackets
-            ):
+            is_plain = not segment.opens_region or _SURELY_REGION.match(text, end)
+            if is_plain or boundaries.opens_region(text, end, segment.tokens[:-1], segment.brackets):
                 return segment, names, locations, end
         scan = Scan(text, start, before, self.spelling)
         scanned = [scan.location] if scan.location else scan.argument_locations
@@ -72,15 +70,13 @@ class Lines:
 
     def _scan_label(self, text: str, start: int) -> Label:
         label, _, position = next_token(text, start)
-        names, types, locations = [], [], []
+        names, types, locations = list[str](), list[str](), list[str]()
         if text.startswith("(", position := skip(text, position)):
             end = closing(text, position)
             try:
                 tokens = tokenize(text[position:end])
                 names = [token for token in tokens if token[0] == "%"]
-                spelled = self.spelling.text(
-                    " ".join("name" if token[0] == "%" else token for token in tokens)
-                )
+                spelled = self.spelling.text(" ".join("name" if token[0] == "%" else token for token in tokens))
                 cursor = Cursor(tokenize(spelled), 0)
                 while not cursor.accept(")"):
                     cursor.expect(*([","] if types else []), "name", ":")

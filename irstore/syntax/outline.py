@@ -145,9 +145,7 @@ class _Cutter:
             if match[0] == "{":
                 opened.append(match.start())
                 if len(opened) > 2 * MAX_REGION_DEPTH:
-                    raise TextError(
-                        f"regions or attributes nest more than {MAX_REGION_DEPTH} deep", match.start()
-                    )
+                    raise TextError(f"regions or attributes nest more than {MAX_REGION_DEPTH} deep", match.start())
             elif match[0] == "}":
                 opened.pop()
                 if not opened:
@@ -162,9 +160,7 @@ class _Cutter:
             raise TextError("expected an op, or '=' after the name of an alias", start)
         if match[1] in self.aliases:
             raise TextError(f"the alias '{brief(match[1])}' is defined twice", start)
-        span = self.aliases[match[1]] = (
-            match.span(2) if match[2] else (match.end(), self._value_end(match.end()))
-        )
+        span = self.aliases[match[1]] = match.span(2) if match[2] else (match.end(), self._value_end(match.end()))
         return span[1]
 
     def _value_end(self, position: int) -> int:

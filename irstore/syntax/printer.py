@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from ..ir.body import Body, Code
+from ..ir.body import NUMBER_ARGUMENTS, SEPARATE_RESULTS, Body, Code
 from ..ir.form import ARGUMENT, HOLE, LOCATION, OPERAND, QUOTED_SYMBOL, REGION, SUCCESSOR, SYMBOL
 from ..ir.text import symbol_reference
 
@@ -22,7 +22,7 @@ class Setting(NamedTuple):
     locations: Sequence[str] = ()  # by position
     captures: Sequence[str] = ()
     first_number: int = 0
-    numeric: bool = False  # number the arguments like other values, as %argN might be taken
+    naming: int = 0  # that of the whole function
     symbol: str | None = None
     hollow: bool = False  # mark where a module's members go
 
@@ -35,9 +35,7 @@ class Printer:
         self, digest: bytes, symbol: str | None, locations: Sequence[str], depth: int, hollow: bool = False
     ) -> str:
         body = self.load(digest)
-        setting = Setting(
-            digest, INDENT * depth, locations, numeric=body.numeric, symbol=symbol, hollow=hollow
-        )
+        setting = Setting(digest, INDENT * depth, locations, naming=body.naming, symbol=symbol, hollow=hollow)
         return _print(self, body, setting)
 
     def region(self, setting: Setting) -> str:
@@ -90,7 +88,7 @@ class _Writer:
 
     def _argument(self) -> str:
         name = self.kept.get(len(self.names) - self.body.externals)
-        if name is None and not self.setting.numeric:
+        if name is None and not self.setting.naming & NUMBER_ARGUMENTS:
             name = f"%arg{self.argument_number}"
             self.argument_number += 1
         self.names.append(name or self._fresh())
@@ -104,9 +102,7 @@ class _Writer:
     def _blocks(self, blocks: Code, indent: str) -> None:
         for index, (types, ops) in enumerate(blocks):
             if types is not None:
-                listed = ", ".join(
-                    [f"{self._argument()}: {self.body.types[type]}{self._location()}" for type in types]
-                )
+                listed = ", ".join([f"{self._argument()}: {self.body.types[type]}{self._location()}" for type in types])
                 self.lines.append(f"{indent[len(INDENT) :]}^bb{index}{listed and f'({listed})'}:\n")
             self._ops(ops, indent)
 
@@ -138,6 +134,9 @@ class _Writer:
         if first in self.kept:
             return self._kept_results([self.kept[first + index] for index in range(count)])
         name = self._fresh() if number == self.number else f"%{number}"
+        if self.setting.naming & SEPARATE_RESULTS:
+            self.names += (names := [name, *(self._fresh() for _ in range(count - 1))])
+            return ", ".join(names) + " = "
         self.names += [name] if count == 1 else [f"{name}#{index}" for index in range(count)]
         return f"{name} = " if count == 1 else f"{name}:{count} = "
 
@@ -204,4 +203,4 @@ class _Writer:
         # A round number, so that a few more values out here do not change the text in there.
         first_number = (setting.first_number + self.body.externals + self.body.values) // 100 * 100 + 100
         names = [self.names[each] for each in captures]
-        return self.printer.region(Setting(digest, indent, locations, names, first_number, setting.numeric))
+        return self.printer.region(Setting(digest, indent, locations, names, first_number, setting.naming))

@@ -33,14 +33,10 @@ class Reading(NamedTuple):
 class RegionMemory(Protocol):
     """Lets the reader skip a big region whose text it has met before."""
 
-    def recall(
-        self, reader: "Reader", region: Region, header: Segment, op_start: int, start: int
-    ) -> int | None:
+    def recall(self, reader: "Reader", region: Region, header: Segment, op_start: int, start: int) -> int | None:
         """Seal the region and return its end, if its text is known."""
 
-    def notice(
-        self, reader: "Reader", region: Region, header: Segment, start: int, end: int, origin: int
-    ) -> None:
+    def notice(self, reader: "Reader", region: Region, header: Segment, start: int, end: int, origin: int) -> None:
         """This region was read, and means the same wherever its captures have these types."""
 
 
@@ -64,9 +60,7 @@ class Reader:
         if (end := skip(self.text, end)) < len(self.text):
             raise TextError("expected the op to end here", end)
         self.scopes.finish()
-        return Reading(
-            op, self._symbol, self.offsets, self.locations, self.scopes.ops, self.scopes.has_forward_uses
-        )
+        return Reading(op, self._symbol, self.offsets, self.locations, self.scopes.ops, self.scopes.has_forward_uses)
 
     def _blocks(self, region: Region, position: int, frame: Frame) -> int:
         """Read up to the region's `}`, and return the position after it."""
@@ -92,49 +86,47 @@ class Reader:
                 block = Block(region)
                 region.open_blocks.append(block)
 
-            # The common case, in line: a whole op of a known shape, with plain names.
+            # The common case, in line: a whole op of a known shape, whose operands are all defined.
             parts = split_names(written)
             segment = known.get("\0".join(parts[::2]))
             if segment and line.lastindex == 2 and (form := segment.plain_form) and not pending:
-                count = form.result_count
+                count = len(segment.groups)
                 try:
                     operands = list(map(value_named, parts[2 * count + 1 :: 2]))
                 except KeyError:
                     pass
                 else:
-                    names = parts[1 : 2 * count : 2]
-                    if not count or (names[0] not in values if count == 1 else _are_new(names, values)):
-                        op = form.op_class(form, operands, len(offsets))
-                        start, position = line.span(1)
-                        offsets.append(start)
-                        if count == 1:
-                            values[names[0]] = op.results[0]
-                        elif count:
-                            values.update(zip(names, op.results, strict=True))
-                        defined += names
-                        ops.append(op)
-                        block.append(op)
-                        continue
+                    op = form.op_class(form, operands, len(offsets))
+                    start, position = line.span(1)
+                    offsets.append(start)
+                    if form.result_count == 1 and parts[1] not in values:
+                        values[parts[1]] = op.results[0]
+                        defined.append(parts[1])
+                    elif count:
+                        scopes.define_results(op, parts[1 : 2 * count : 2], segment.groups, start, frame)
+                    ops.append(op)
+                    block.append(op)
+                    continue
             op, position = self._op(line, frame, labels)
             block.append(op)
 
     def _block(self, line: re.Match[str], labels: "_Labels", frame: Frame) -> tuple[Block, int]:
         label, names, types, locations, end = self._lines.label(self.text, line)
         block = labels.define(label, line.start(1))
-        block.arguments = self._arguments(names, locations, line.start(1), frame)
-        for value, type in zip(block.arguments, types, strict=True):
-            value.type = type
+        block.arguments = self._arguments(names, types, locations, line.start(1), frame)
         return block, end
 
-    def _arguments(self, names: list[str], locations: list[str], offset: int, frame: Frame) -> list[Value]:
+    def _arguments(
+        self, names: list[str], types: list[str], locations: list[str], offset: int, frame: Frame
+    ) -> list[Value]:
         arguments = []
-        for name in names:
-            value = Value("")
+        for type in types:
+            value = Value(type)
             value.origin = len(self.offsets)
             self.offsets.append(offset)
-            self.scopes.define(name, value, offset, frame)
             arguments.append(value)
-        for value, location in zip(arguments, locations, strict=False):
+        self.scopes.define_all(names, arguments, offset, frame)
+        for value, location in zip(arguments, locations, strict=True) if locations else ():
             if location:
                 self.locations[value.origin] = location
         return arguments
@@ -150,14 +142,15 @@ class Reader:
         regions: list[Region] = []
         successors: list[Block] = []
         while True:
-            successors += [labels.use(label, start) for label in segment.successors]
+            for label in segment.successors:
+                successors.append(labels.use(label, start))
             bound = []
             if segment.binds:
                 bound = [names[index] for index in segment.binds]
                 binds = set(segment.binds)
                 names = [name for index, name in enumerate(names) if index not in binds]
             operand_names += names
-            if not segment.is_isolated:
+            if names and not segment.is_isolated:
                 operands += self._operands(names, start, named)
             if not segment.opens_region:
                 break
@@ -179,10 +172,10 @@ class Reader:
             op.successors = successors
         if regions:
             op.adopt(regions)
-            for value, type in zip(
-                [each for region in regions for each in region.bound], form.argument_types, strict=True
-            ):
-                value.type = type
+            if form.argument_types:
+                bound_values = [value for region in regions for value in region.bound]
+                for value, type in zip(bound_values, form.argument_types, strict=True):
+                    value.type = type
         if named and form.op_class is Operation and _may_bind(form):
             scopes.excuse(named, segment.keeps_names)
         if segment.keeps_names:
@@ -204,9 +197,7 @@ class Reader:
         segment, scopes = header.segment, self.scopes
         if outer.depth >= MAX_REGION_DEPTH:
             raise TextError(f"regions nest more than {MAX_REGION_DEPTH} deep", position - 1)
-        isolation = (
-            outer.isolation if segment.is_transparent else Isolation(header.origin, position, len(scopes.ops))
-        )
+        isolation = outer.isolation if segment.is_transparent else Isolation(header.origin, position, len(scopes.ops))
         frame = Frame(position, isolation, outer.depth + 1)
         visible = scopes.values
         if segment.is_isolated:
@@ -219,16 +210,14 @@ class Reader:
         if header.bound:
             if segment.keeps_names and not visible.keys().isdisjoint(header.bound):
                 message = "an outer value has the name of one of its arguments; try --mlir-print-op-generic"
-                raise TextError(
-                    f"cannot read '{brief(segment.name)}' with certainty: {message}", header.start
-                )
-            region.bound = self._arguments(header.bound, header.locations, header.start, frame)
+                raise TextError(f"cannot read '{brief(segment.name)}' with certainty: {message}", header.start)
+            region.bound = self._arguments(
+                header.bound, [""] * len(header.bound), header.locations, header.start, frame
+            )
             for value, name in zip(region.bound, header.bound, strict=True) if segment.keeps_names else ():
                 value.name = "" if name[1].isdigit() else name
         if segment.is_isolated:  # all it can name are its own arguments
-            header.operands.extend(
-                self._operands(header.operand_names[len(header.operands) :], header.start, {})
-            )
+            header.operands.extend(self._operands(header.operand_names[len(header.operands) :], header.start, {}))
 
         memory = self._memory if outer.depth and segment.name not in _OLD_CLOSURES else None
         end = memory.recall(self, region, segment, header.start, position) if memory else None
@@ -292,17 +281,11 @@ class _Labels:
             raise TextError(f"the block '{brief(label)}' is not defined", offset)
 
 
-def _are_new(names: list[str], values: dict[str, Value]) -> bool:
-    return values.keys().isdisjoint(names) and len(set(names)) == len(names)
-
-
 def _settle(segment: Segment) -> Form:
     form = segment.form = form_for(segment.template, sum(segment.groups), segment.tokens)
     is_old = bool(getattr(form.op_class, "always_generic", ()))
     keeps_names = segment.keeps_names and form.result_count
-    if not (form.fault or is_old or keeps_names or segment.successors) and form.result_count == len(
-        segment.groups
-    ):
+    if not (form.fault or is_old or keeps_names or segment.successors):
         segment.plain_form = form
     return form
 
@@ -333,11 +316,7 @@ def _keep_result_names(op: Operation, names: list[str], groups: list[int]) -> No
 def _respell_old_op(op: Operation) -> None:
     respell_as_generic(op)
     for block in op.regions[0].open_blocks if op.regions else ():
-        if (
-            isinstance(block.last, Op)
-            and block.last.name == "flow.return"
-            and not block.last.form.style.generic
-        ):
+        if isinstance(block.last, Op) and block.last.name == "flow.return" and not block.last.form.style.generic:
             respell_as_generic(block.last)
 
 
@@ -347,12 +326,7 @@ def _symbol_position(tokens: list[str]) -> int | None:
         depth = 0
         for position, token in enumerate(tokens):
             depth += (token in ("{", "[")) - (token in ("}", "]"))
-            if (
-                token == "sym_name"
-                and depth == 1
-                and tokens[position + 1] == "="
-                and tokens[position + 2][0] == '"'
-            ):
+            if token == "sym_name" and depth == 1 and tokens[position + 1] == "=" and tokens[position + 2][0] == '"':
                 return position + 2
         return None
     for position, token in enumerate(tokens[1:], 1):

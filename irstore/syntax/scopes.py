@@ -1,6 +1,7 @@
 """Which value each `%name` means, while a function is being read."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from ..errors import TextError, brief
 from ..ir.graph import Operation, Value
@@ -61,14 +62,26 @@ class Scopes:
     def define_results(
         self, op: Operation, names: Sequence[str], groups: list[int], offset: int, frame: "Frame"
     ) -> None:
-        results = iter(op.results)
-        for name, count in zip(names, groups, strict=False):
-            for index in range(count):
-                value = next(results)
-                if index == 0:
-                    self.define(name, value, offset, frame)
+        values = op.results
+        if len(values) > len(names):  # `%r:2` is `%r#0` and `%r#1`, and `%r` is the first
+            names, values, first = [*names], [*values], 0
+            for count in groups:
+                name = names[first]
                 if count > 1:
-                    self.define(f"{name}#{index}", value, offset, frame)
+                    names[first : first + 1] = [name + suffix for suffix in _suffixes(count)]
+                    names.append(name)
+                    values.append(values[first])
+                first += count
+        self.define_all(names, values, offset, frame)
+
+    def define_all(self, names: Sequence[str], values: Sequence[Value], offset: int, frame: "Frame") -> None:
+        visible, defined = self.values, frame.defined
+        for name, value in zip(names, values):  # noqa: B905 (strict is slow, and the lengths agree)
+            if name in visible or self.pending:
+                self.define(name, value, offset, frame)
+            else:
+                visible[name] = value
+                defined.append(name)
 
     def leave(self, frame: "Frame") -> None:
         values = self.values
@@ -96,6 +109,11 @@ class Scopes:
                 " uses mean; rename one, or print the file with --mlir-print-op-generic",
                 offset,
             )
+
+
+@lru_cache(maxsize=16)
+def _suffixes(count: int) -> list[str]:
+    return [f"#{index}" for index in range(count)]
 
 
 class Isolation:

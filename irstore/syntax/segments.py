@@ -98,12 +98,15 @@ class Scan:
                 end = match.end()
                 continue
             start, following = match.span(1)
+            if brackets and token[:1] == "%":  # spares long lists the checks below
+                names.append(token)
+                tokens.append(OPERAND)
+                end = following
+                continue
             if not brackets and token not in CLOSERS:
                 if tokens[-1] not in boundaries.CANNOT_END:
                     new_line = text.find("\n", end, start) >= 0
-                    if token in ("", "}") or boundaries.ends_op(
-                        text, token, start, new_line, tokens, op_start
-                    ):
+                    if token in ("", "}") or boundaries.ends_op(text, token, start, new_line, tokens, op_start):
                         break
                 elif token in ("", "}"):
                     raise TextError(f"expected more after '{tokens[-1]}', found {_describe(token)}", start)
@@ -192,7 +195,12 @@ class Scan:
                     typed = listed and (signature or tokens[stack[0] - 1] in (")", "]", "}"))
                     binds = typed
                 else:
-                    binds = tokens[position + 1] == "=" or (listed and _lists_indices(tokens, stack[0]))
+                    located = tokens[position + 1].startswith("loc(")
+                    assigned = tokens[position + 1 + located] == "=" and (listed or not signature)
+                    binds = assigned or (listed and _lists_indices(tokens, stack[0]))
+                    if binds:
+                        self.argument_locations.append(tokens[position + 1] if located else "")
+                        tokens[position + 1] = LOCATION if located else tokens[position + 1]
                 if binds:
                     segment.binds.append(hole)
                     token = ARGUMENT
@@ -206,6 +214,4 @@ def _lists_indices(tokens: list[str], opening: int) -> bool:
 
 
 def _describe(token: str) -> str:
-    return (
-        "the end of the input" if not token else f"'{brief(token)}'" if token.isprintable() else repr(token)
-    )
+    return "the end of the input" if not token else f"'{brief(token)}'" if token.isprintable() else repr(token)

@@ -24,9 +24,7 @@ class Source(NamedTuple):
             message = "this is MLIR bytecode: pass --tool with the compiler that wrote it, such as mlir-opt"
             raise InputError(message, self.path, 1, 1, "")
         if data.startswith((b"\xff\xfe", b"\xfe\xff")) or b"\0" in data[:2]:
-            raise InputError(
-                "this is UTF-16 or binary data, and MLIR text must be UTF-8", self.path, 1, 1, ""
-            )
+            raise InputError("this is UTF-16 or binary data, and MLIR text must be UTF-8", self.path, 1, 1, "")
         if b"\r" in data:
             data = data.replace(b"\r\n", b"\n")
         if b"\0" in data:

@@ -8,8 +8,8 @@ _DEPENDS = frozenset({"(", "[", "{", "<", ":", "="})
 _PUNCTUATION = frozenset({",", ":", "=", "->", "+", "-", "*", "|", "}", "==", ">=", "<=", REGION})
 _KEYS = frozenset({ARGUMENT, "offset", "sizes", "strides"})
 _SPACED_WORDS = frozenset(
-    "bufferization.dealloc scf.while scf.forall scf.parallel affine.parallel linalg.map"
-    " if retain to in into step output_shape reduce floordiv ceildiv mod".split()
+    "bufferization.dealloc scf.while scf.forall scf.parallel affine.parallel linalg.map if retain to in into"
+    " step output_shape reduce floordiv ceildiv mod".split()
 )
 
 

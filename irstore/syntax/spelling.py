@@ -14,7 +14,7 @@ from xxhash import xxh3_64_hexdigest
 from ..errors import TextError, brief
 from ..ir.attributes import split_type
 from ..ir.text import STRING
-from .lexer import NAME, SHAPED_HEADS, is_type, too_deep, tokenize
+from .lexer import NAME, SHAPED_HEADS, is_type, tokenize, too_deep
 from .limits import MAX_ALIAS_DEPTH, MAX_BRACKET_DEPTH
 from .spacing import join
 
@@ -22,6 +22,7 @@ _LONGEST_INLINED = 2000
 _LONGEST_INLINED_LOCATION = 200
 _LONGEST_REMEMBERED = 10_000
 _ALIAS = re.compile(rf"{STRING}|(?<![\w:])//.*|([#!](?!\d){NAME})(?!<)", re.ASCII)
+_MARKED = [(mark, re.compile(rf"{mark}[A-Za-z$_-][\w$-]*+(?![.<])", re.ASCII)) for mark in "#!"]
 _SIZES = re.compile(r"(?:(?:\d+|[?*]|\[\s*\d+\s*\])\s*x\s*)*")
 _LITERAL_SPACE = re.compile(rf"({STRING})|\s+|//.*")
 _RESOURCE = re.compile(rf"dense_resource<\s*([\w$.-]+|{STRING})\s*>")
@@ -32,11 +33,15 @@ class Alias(NamedTuple):
     value: str
 
 
+def possible_aliases(text: str) -> set[str]:
+    """Quick, and so includes names in strings and comments."""
+    return {name for mark, pattern in _MARKED if mark in text for name in pattern.findall(text)}
+
+
 def aliases_named(text: str) -> set[str]:
     """Every name outside strings and comments that could be an alias."""
-    if "#" not in text and "!" not in text:
-        return set()
-    return {name for name in _ALIAS.findall(text) if name and "." not in name}
+    names = possible_aliases(text)
+    return names.intersection(_ALIAS.findall(text)) if names and ('"' in text or "//" in text) else names
 
 
 def resources_named(text: str) -> set[str]:
@@ -85,7 +90,7 @@ class Spelling:
 
     def definitions(self, texts: Iterable[str]) -> list[Alias]:
         """The aliases that these canonical texts name."""
-        names = sorted(set().union(*map(aliases_named, texts))) if self.written else []
+        names = sorted(aliases_named("\n".join(texts))) if self.written else []
         known = (name for name in names if name in self._renamed or name in self.written)
         return [Alias(name, self._renamed.get(name) or self._value(name)) for name in known]
 

@@ -21,7 +21,9 @@ def find_fault(root: Operation, ops: Sequence[Operation], has_forward_uses: bool
     """`ops` are those in `root`, and itself. Text without forward uses can break dominance only across blocks."""
     has_blocks = False
     for op in ops:
-        for value, expected in zip(op.operands, op.form.operand_types, strict=True):
+        types = iter(op.form.operand_types)
+        for value in op.operands:
+            expected = next(types)
             if value.type != expected and expected and different_types(value.type, expected):
                 return op, f"uses a value of type {brief(value.type)} as {brief(expected)}"
         if op.regions:
@@ -86,12 +88,7 @@ def _dominance_fault(root: Operation, ops: Sequence[Operation]) -> Fault | None:
             # Nothing is required of a block that cannot be reached.
             (start, end), inner = spans.get(home, (0, 0)), spans.get(op.block)
             return inner is None or start <= inner[0] < end
-        return (
-            value.op is None
-            or home not in spans
-            or order[value.op] < order[op]
-            or not _runs_in_order(home.region)
-        )
+        return value.op is None or home not in spans or order[value.op] < order[op] or not _runs_in_order(home.region)
 
     for op in ops:
         captured = [value for region in op.regions if region.seal for value in region.seal.operands]

@@ -24,11 +24,7 @@ def to_tensor_of_to_buffer(op: ToTensor, rw: Rewriter) -> None:
         }
     """
     made = rw.producer(op.memref, ToBuffer)
-    if (
-        made
-        and same_type(made.tensor.type, op.result.type)
-        and not rw.effects.may_change(made, op, op.memref)
-    ):
+    if made and same_type(made.tensor.type, op.result.type) and not rw.effects.may_change(made, op, op.memref):
         rw.replace(op, made.tensor)
 
 
@@ -96,9 +92,7 @@ def to_buffer_of_cast(op: ToBuffer, rw: Rewriter) -> None:
         return
     wanted = shaped(op.result.type)
     type = wanted._replace(shape=source.shape)
-    is_spellable = (
-        op.form.style.syntax == 0 or not source.layout
-    )  # the oldest syntax cannot write an encoding
+    is_spellable = op.form.style.syntax == 0 or not source.layout  # the oldest syntax cannot write an encoding
     if is_spellable and cast_verifies(type, wanted):
         rw.replace(op, cast_to(rw.rebuild(op, tensor=cast.source, result=type).result, op.result.type, rw))
 
@@ -123,9 +117,7 @@ def load_of_to_buffer(op: memref.Load, rw: Rewriter) -> None:
     """
     made = rw.producer(op.memref, ToBuffer)
     if made and (made.read_only or not rw.effects.is_written_between(made, op, op.memref)):
-        rw.replace(
-            op, rw.create(tensor.Extract, tensor=made.tensor, indices=op.indices, result=op.result.type)
-        )
+        rw.replace(op, rw.create(tensor.Extract, tensor=made.tensor, indices=op.indices, result=op.result.type))
 
 
 @rewrite
