@@ -1,0 +1,17 @@
+import pytest
+
+import irstore
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """No test sees the developer's store or shared cache."""
+    monkeypatch.chdir(tmp_path)
+    for name in ("IRSTORE_DB", "IRSTORE_REMOTE", "IRSTORE_MAX_SIZE"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def store(tmp_path):
+    with irstore.Store(tmp_path / "store.db", warn=pytest.fail) as store:
+        yield store

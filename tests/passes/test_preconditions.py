@@ -1,0 +1,107 @@
+"""Programs at the edge of a rewrite's preconditions, beyond the FileCheck cases."""
+
+import pytest
+from support import function, padding, rewritten
+
+M = "memref<4xf32>"
+ARGUMENTS = f"%m: {M}, %other: {M}, %t: tensor<4xf32>, %i: index, %x: f32, %p: i1, %out: memref<f32>"
+STORE = f"memref.store %x, {{}}[%i] : {M}"
+
+
+def loop(body):
+    return f"scf.for %k = %i to %i step %i {{\n{body}\n}}"
+
+
+def big_loop(body):
+    return loop(f"{padding(200, buffer='%private')}{body}")
+
+
+BETWEEN = {
+    "nothing": ("", True),
+    "a store to a fresh buffer": (STORE.format("%fresh"), True),
+    "a store to a fresh buffer in a big loop": (big_loop(STORE.format("%fresh")), True),
+    "a store to another argument": (STORE.format("%other"), False),
+    "a store through a view": (f"%v = memref.cast %m : {M} to memref<?xf32>\nmemref.store %x, %v[%i] : memref<?xf32>", False),
+    "a store to a selected buffer": (f"%s = arith.select %p, %m, %fresh : {M}\n{STORE.format('%s')}", False),
+    "a store in a loop": (loop(STORE.format("%m")), False),
+    "a store in a big loop": (big_loop(STORE.format("%m")), False),
+    "a fill": (f"linalg.fill ins(%x : f32) outs(%m : {M})", False),
+    "a fill of a fresh buffer": (f"linalg.fill ins(%x : f32) outs(%fresh : {M})", True),
+    "an affine store": (f"affine.store %x, %m[0] : {M}", False),
+    "a free in a branch": (f"scf.if %p {{\nmemref.dealloc %other : {M}\n}}", False),
+    "a free in a big loop": (big_loop(f"memref.dealloc %other : {M}"), False),
+    "an unknown op": ("some.op", False),
+    "a writable tensor": (f'%w = bufferization.to_tensor %m restrict writable : {M} to tensor<4xf32>\n%u = tensor.insert %x into %w[%i] : tensor<4xf32>\n%e = tensor.extract %u[%i] : tensor<4xf32>\nmemref.store %e, %private[] : memref<f32>', False),
+}  # fmt: skip
+PROLOGUE = f"%fresh = memref.alloc() : {M}\n%private = memref.alloc() : memref<f32>\n"
+
+
+@pytest.mark.parametrize(("between", "fires"), BETWEEN.values(), ids=BETWEEN)
+def test_a_clone_is_elided_only_if_nothing_between_can_tell(between, fires):
+    body = f"""{PROLOGUE}%c = bufferization.clone %m : {M} to {M}
+        {between}
+        %r = memref.load %c[%i] : {M}
+        memref.dealloc %c : {M}
+        return %r : f32"""
+    assert ("bufferization.clone" not in rewritten(function(body, ARGUMENTS, "f32"))) == fires
+
+
+@pytest.mark.parametrize(("between", "fires"), BETWEEN.values(), ids=BETWEEN)
+def test_a_buffer_stands_for_its_tensor_only_while_it_is_unchanged(between, fires):
+    body = f"""{PROLOGUE}%read = bufferization.to_tensor %m : {M} to tensor<4xf32>
+        {between}
+        %b = bufferization.to_buffer %read : tensor<4xf32> to {M}
+        return %b : {M}"""
+    assert ("to_buffer" not in rewritten(function(body, ARGUMENTS, M))) == fires
+
+
+@pytest.mark.parametrize("filler", [0, 200])
+@pytest.mark.parametrize(("later", "fires"), [("", True), (STORE.format("%b"), False)])
+def test_a_store_later_in_a_loop_comes_before_the_next_load(filler, later, fires):
+    sums = "".join(f"%s{n + 1} = arith.addf %s{n}, %s{n} : f32\n" for n in range(filler))
+    body = f"""%b = bufferization.to_buffer %t : tensor<4xf32> to {M}
+        %r = scf.for %k = %i to %i step %i iter_args(%a = %x) -> (f32) {{
+          %s0 = memref.load %b[%i] : {M}
+          {sums}{later}
+          scf.yield %s{filler} : f32
+        }}
+        return %r : f32"""
+    assert ("tensor.extract" in rewritten(function(body, ARGUMENTS, "f32"))) == fires
+
+
+def test_an_opaque_region_gets_no_new_use_of_an_outer_value():
+    body = f"""%b = bufferization.to_buffer %t read_only : tensor<4xf32> to {M}
+        some.task {{
+          %r = memref.load %b[%i] : {M}
+          some.sink %r : f32
+        }}
+        return"""
+    assert "memref.load" in rewritten(function(body, ARGUMENTS))
+
+
+def test_a_name_that_an_opaque_op_may_bind_again_is_unknown_inside_it():
+    body = f"""%no = arith.constant false
+        some.isolated (%no : i1) {{
+          bufferization.dealloc (%m : {M}) if (%no)
+        }}
+        return"""
+    assert "bufferization.dealloc (" in rewritten(function(body, ARGUMENTS))
+
+
+def test_the_dealloc_of_mlir_17_is_left_alone():
+    body = f"%r:2 = bufferization.dealloc (%m, %m : {M}, {M}) if (%p, %p)\nreturn %r#1 : i1"
+    assert "(%arg0, %arg0 :" in rewritten(function(body, ARGUMENTS, "i1"))
+
+
+def test_an_op_without_results_or_with_lasting_effects_is_never_dead():
+    body = f"""%r = scf.if %p -> (f32) {{
+          {STORE.format("%m")}
+          scf.yield %x : f32
+        }} else {{
+          scf.yield %x : f32
+        }}
+        %dead = math.exp %x : f32
+        %unknown = some.op %x : f32
+        return"""
+    output = rewritten(function(body, ARGUMENTS))
+    assert ("scf.if" in output, "math.exp" in output, "some.op" in output) == (True, False, True)

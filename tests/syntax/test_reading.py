@@ -1,0 +1,154 @@
+import re
+
+import pytest
+from support import EXAMPLE, compile_with, function, model, padding, printed
+
+import irstore
+
+# Each is printed exactly as it is written here.
+CANONICAL = {
+    "blocks": """  func.func @f(%arg0: i1, %arg1: i32) -> i32 {
+    cf.br ^bb2
+  ^bb1(%arg2: i32):
+    %0 = arith.addi %arg2, %1 : i32
+    return %0 : i32
+  ^bb2:
+    %1 = arith.muli %arg1, %arg1 : i32
+    cf.cond_br %arg0, ^bb1(%1 : i32), ^bb1(%arg1 : i32)
+  }
+""",
+    "generic": """  "some.op"() <{a = 1 : i32}> ({
+  ^bb0(%arg0: f32):
+    %0:2 = "some.pair"(%arg0) : (f32) -> (f32, i1)
+    "some.end"(%0#1) : (i1) -> ()
+  }, {}) {b = "}// {"} : () -> ()
+""",
+    "names that an opaque op defines or binds": """  func.func @f(%0: index) {
+    %first, %rest:2 = some.op %0
+    some.loop %arg0 = %first to %rest#1 {
+      some.use %arg0
+    }
+    return
+  }
+""",
+    "a dialect's own text": '  some.op {a = #some.attr<a,   b>, t = !some.type<"x" , 2>}\n',
+    "locations": """  func.func @f(%arg0: i32 loc("a":1:2)) {
+    return loc(callsite("f"("a":3:4) at fused["b":5:6, unknown]))
+  } loc(unknown)
+""",
+    "a quoted symbol": '  func.func private @"a b/é"()\n',
+    "nested modules": "  module @inner attributes {some.flag} {\n    module {}\n  }\n  module {}\n",
+    "values at the top level": '  %0 = "some.source"(%1) : (i32) -> i32\n  %1 = "some.source"(%0) : (i32) -> i32\n',
+}
+
+
+@pytest.mark.parametrize("members", CANONICAL.values(), ids=CANONICAL)
+def test_canonical_text_prints_as_it_is(members):
+    assert printed(members) == printed(f"module {{\n{members}}}\n") == f"module {{\n{members}}}\n"
+
+
+def test_results_used_in_an_affine_map_keep_separate_names():
+    body = "%a, %b = affine.delinearize_index %i into (2, 2) : index, index\naffine.store %x, %m[%b, %a] : memref<2x2xf32>\nreturn"
+    assert "[%1, %0]" in printed(function(body, "%i: index, %x: f32, %m: memref<2x2xf32>"))
+
+
+def test_aliases_are_inlined_or_named_by_content_but_kept_inside_a_dialects_text():
+    text = "#m = affine_map<(d0) -> (d0)>\n#n = 1 : i32\n#unused = 2\n!t = memref<2xf32>\nsome.op #n {a = #m, b = #some.attr<#n>} : !t\n"
+    output = printed(text)
+    named = re.search(r"some.op (#\w+)", output)[1]
+    assert output == (
+        f"{named} = 1 : i32\n#n = 1 : i32\nmodule {{\n"
+        f"  some.op {named} {{a = affine_map<(d0) -> (d0)>, b = #some.attr<#n>}} : memref<2xf32>\n}}\n"
+    )
+    assert printed(output) == output
+
+
+def test_resources_are_kept():
+    section = '\n{-#\n  dialect_resources: {\n    builtin: {\n      blob: "0x0400000001000000"\n    }\n  }\n#-}\n'
+    text = "module {\n  some.op {a = dense_resource<blob> : tensor<1xi32>}\n}\n"
+    assert printed(text + " ".join(section.split())) == text + section
+
+
+RICH = """#map = affine_map<(d0) -> (d0)>
+func.func @f(%m: memref<4xf32, strided<[1], offset: ?>>, %n: index) -> f32 {
+  %zero = arith.constant -0.0 : f32
+  linalg.generic {indexing_maps = [#map], iterator_types = ["parallel"]} outs(%m : memref<4xf32, strided<[1], offset: ?>>) {
+  ^bb0(%out: f32):
+    linalg.yield %zero : f32
+  }
+  %sum = scf.for %i = %n to %n step %n iter_args(%acc = %zero) -> (f32) {
+    %x = memref.load %m[%i] : memref<4xf32, strided<[1], offset: ?>>
+    %next = math.fma %x, %x, %acc : f32
+    scf.yield %next : f32
+  }
+  cf.br ^exit
+^exit:
+  return %sum : f32
+}
+"""
+SPELLINGS = {
+    "renamed values": lambda text: re.sub(r"%(\w+)", r"%other_\1", text),
+    "renamed blocks and aliases": lambda text: text.replace("^exit", "^bb7").replace("#map", "#identity"),
+    "comments": lambda text: text.replace("\n", ' // %x = { "\n// }\n'),
+    "no indentation": lambda text: re.sub(r"(?m)^ +", "", text),
+    "tabs": lambda text: text.replace("  ", "\t"),
+    "one line": lambda text: text.replace("\n", " "),
+    "wrapped": lambda text: re.sub(r" (: |outs|to |iter_args|-> )", r"\n // why\n\1", text),
+    "a token to a line": lambda text: text.replace(" ", "\n"),
+    "extra spaces": lambda text: re.sub(r"([(),\[\]])", r" \1 ", text).replace("4xf32", "4 x f32"),
+    "CRLF, a byte-order mark and no final newline": lambda text: "\ufeff" + text.strip().replace("\n", "\r\n"),
+}
+
+
+@pytest.mark.parametrize("respell", SPELLINGS.values(), ids=SPELLINGS)
+@pytest.mark.parametrize("text", [RICH, EXAMPLE.partition("\n")[2]], ids=["rich", "example"])
+def test_spelling_is_not_content(text, respell):
+    assert irstore.read(respell(text)).hash == irstore.read(text).hash
+
+
+def test_content_changes_the_hash():
+    edits = [
+        ("-0.0", "0.0"),
+        ("%x, %x, %acc", "%x, %acc, %x"),
+        ("@f", "@g"),
+        ("-> (d0)>", "-> (0)>"),
+        ("^exit\n", '^exit loc("a")\n'),
+    ]
+    assert len({irstore.read(RICH.replace(*edit)).hash for edit in [("", ""), *edits]}) == len(edits) + 1
+
+
+def test_misleading_indentation_changes_nothing():
+    text = "module {\n  func.func @f(%p: i1) {\n    scf.if %p {\n  }\n  some.op\n    return\n    }\n  func.func @g() {\n    return\n  }\n}\n"
+    assert printed(text) == printed(re.sub(r"(?m)^ +", "", text))
+
+
+def test_a_big_region_prints_and_reads_back_as_the_same_module():
+    text = function(f"  scf.if %p {{\n{padding(300)}  }}\n  return", "%p: i1, %x: f32, %out: memref<f32>")
+    assert irstore.read(printed(text)).hash == irstore.read(text).hash
+    assert compile_with("mlir-opt-22", printed(text)) == compile_with("mlir-opt-22", text)
+
+
+def test_an_empty_file_is_an_empty_module():
+    assert printed("") == printed("// nothing\n") == "module {}\n"
+
+
+MODELS = {
+    "mlir-opt-22": "zoo.linalg zoo.dealloc mobilebert.affine resnet50.debuginfo",
+    "iree-opt": "nets.flow nets.executable-sources nets.codegen llama.flow.debuginfo",
+}
+
+
+@pytest.mark.parametrize(
+    ("compiler", "name"), [(tool, name) for tool, names in MODELS.items() for name in names.split()]
+)
+def test_a_real_model_comes_back_from_the_store_as_the_same_ir(compiler, name, store):
+    text = model(name)
+    shown = store.show(store.add(text, jobs=2))
+
+    def as_compiler_sees_it(text):
+        flags = ["--mlir-print-op-generic", "--mlir-print-local-scope"] + ["--mlir-print-debuginfo"] * (
+            "debuginfo" in name
+        )
+        return re.sub(r'"<stdin>":\d+:\d+', "", compile_with(compiler, text, *flags))  # where none was written
+
+    assert as_compiler_sees_it(shown).splitlines() == as_compiler_sees_it(text).splitlines()
