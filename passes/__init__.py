@@ -2,7 +2,12 @@
 
 NAMES = (
     "cleanup-buffer-alloc-view",
+    "flow-canonicalize",
+    "elide-reinterpret-cast",
     "bufferization-canonicalize",
+    "bufferize",
     "dealloc-canonicalize",
+    "flow-to-hal",
+    "simplify",
 )
-DEFAULT = ("cleanup-buffer-alloc-view", "bufferization-canonicalize", "dealloc-canonicalize")
+DEFAULT = ("cleanup-buffer-alloc-view", "bufferization-canonicalize", "dealloc-canonicalize", "simplify")

@@ -1,7 +1,7 @@
 """Building blocks that several passes share."""
 
 from irstore.dialects import bufferization, memref
-from irstore.ir.graph import Operation, Value
+from irstore.ir.graph import Value
 from irstore.ir.types import INDEX, Shaped, casts_safely, same_type, shaped
 from irstore.rewrite import Rewriter
 
@@ -17,21 +17,11 @@ def dynamic_sizes(buffer: Value, like: Shaped, rw: Rewriter) -> list[Value]:
     ]
 
 
-def old_spelling(op: Operation) -> tuple[bool, bool]:
-    """Whether it is from before `to_buffer`, and whether from before both types were written."""
-    is_conversion = isinstance(op, bufferization.ToBuffer | bufferization.ToTensor)
-    one_type = (is_conversion and op.form.style.syntax == 1) or op.name in (
-        "bufferization.copy_tensor",
-        "memref.tensor_store",
-    )
-    return one_type or op.name == "bufferization.to_memref", one_type
-
-
-def forward_buffer(op: bufferization.ToBuffer, rw: Rewriter) -> bufferization.ToTensor | None:
-    """Replace `to_buffer(to_tensor(%m))` by `%m`, a cast of it, or a copy. Returns the `to_tensor` if it did."""
+def forward_buffer(op: bufferization.ToBuffer, rw: Rewriter) -> bool:
+    """Replace `to_buffer(to_tensor(%m))` by `%m`, a cast of it, or a copy. True if it did."""
     read = rw.producer(op.tensor, bufferization.ToTensor)
     if not read or rw.effects.may_change(read, op, read.memref):
-        return None
+        return False
     have, want = shaped(read.memref.type), shaped(op.result.type)
     if have == want or casts_safely(have, want):
         rw.replace(op, cast_to(read.memref, op.result.type, rw))
@@ -40,8 +30,8 @@ def forward_buffer(op: bufferization.ToBuffer, rw: Rewriter) -> bufferization.To
         rw.create(memref.Copy, source=read.memref, target=copy.result)
         rw.replace(op, copy)
     else:
-        return None
-    return read
+        return False
+    return True
 
 
 def _can_allocate(type: Shaped) -> bool:

@@ -6,6 +6,7 @@ from ..ir.form import Form
 from ..ir.types import I1, INDEX, as_shaped
 
 PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
+_PREDICATE_CODES = {word: f"{code} : i64" for code, word in enumerate(PREDICATES)}
 
 
 class ConstantLike(Op):
@@ -72,10 +73,18 @@ def _family(base: type[Op], names: str) -> None:
         type(name.title(), (base,), {"__module__": __name__}, name=f"arith.{name}")
 
 
-_family(IntegerBinary, "addi subi muli divsi divui ceildivsi ceildivui floordivsi remsi remui")
+_family(IntegerBinary, "subi divsi divui ceildivsi ceildivui floordivsi remsi remui")
 _family(IntegerBinary, "andi xori shli shrsi shrui minsi minui maxsi maxui")
 _family(FloatBinary, "addf subf mulf divf remf minimumf maximumf minnumf maxnumf")
 _family(IntegerCast, "extsi extui trunci")
+
+
+class Add(IntegerBinary, name="arith.addi"):
+    pass
+
+
+class Multiply(IntegerBinary, name="arith.muli"):
+    pass
 
 
 class Or(IntegerBinary, name="arith.ori"):
@@ -89,14 +98,21 @@ def _truth_type(form: Form) -> str | None:
     return None if "<" in compared else I1
 
 
+def _known_predicate(form: Form) -> str | None:
+    code = form.attributes.get("predicate", "").partition(" ")[0]
+    return None if code.isdigit() and int(code) < len(PREDICATES) else "needs a 'predicate' from 0 to 9"
+
+
 class Compare(Op, name="arith.cmpi"):
-    predicate = attribute("word", choices={word: f"{code} : i64" for code, word in enumerate(PREDICATES)})
+    predicate = attribute(
+        "word", choices=_PREDICATE_CODES | {f'"{word}"': code for word, code in _PREDICATE_CODES.items()}
+    )
     lhs = operand(Integers)
     rhs = operand(type=same_as(lhs))
     result = result(type=_truth_type)
 
     syntax = "$predicate, $lhs, $rhs attr-dict : type($lhs)"
-    checks = (required(predicate),)
+    checks = (_known_predicate,)
 
 
 class Select(Op, name="arith.select"):

@@ -1,17 +1,16 @@
 """Attributes are text, in the notation of the generic form. This module reads and writes literals."""
 
 import re
-import struct
 from functools import lru_cache
 from typing import NamedTuple
 
+from . import floats
 from .text import split_outside_brackets
 from .types import I1, INDEX, Size, integer_width
 
 UNIT = "unit"
 _DYNAMIC = -(2**63)
 _NUMBER = re.compile(r"-?(?:0x[0-9A-Fa-f]+|\d+(?:\.\d*(?:[eE][-+]?\d+)?)?)")
-_STRUCT_CODES = {"f16": "<e", "f32": "<f", "f64": "<d"}
 
 
 class Constant(NamedTuple):
@@ -97,15 +96,10 @@ def identity(constant: Constant) -> tuple[str, int | str]:
     """Equal for constants only if their types and bits are: `0.0` is not `-0.0`."""
     if (integer := constant.integer) is not None:
         return constant.type, integer
-    if constant.literal.startswith("0x"):
-        return constant.type, int(constant.literal, 16)
-    if constant.is_dense or "x" in constant.literal:
-        return constant.type, constant.literal
-    number = float(constant.literal)
-    try:
-        return constant.type, int.from_bytes(struct.pack(_STRUCT_CODES[constant.type], number), "little")
-    except (KeyError, OverflowError):
-        return constant.type, number.hex()  # MLIR too reads every decimal literal as a double first
+    if constant.type in floats.FORMATS and not constant.is_dense and not constant.literal.startswith("-0x"):
+        bits = floats.to_bits(constant.literal, constant.type)
+        return constant.type, constant.literal if bits is None else bits
+    return constant.type, constant.literal
 
 
 def parse_sizes(attribute: str) -> list[Size]:

@@ -147,6 +147,7 @@ class Op(Operation):
     checks: ClassVar[Sequence[Check]] = ()
     effects: ClassVar[int] = 0  # beyond those declared on its operands and result
     holds_constants: ClassVar[bool] = False  # a function or closure
+    is_partial: ClassVar[bool] = False  # declares only some forms of the op, so any other is no fault
     always_generic: ClassVar[Sequence[int]] = ()  # syntaxes that no current compiler reads
 
     names: ClassVar[tuple[str, ...]] = ()

@@ -10,7 +10,7 @@ from .rewriter import set_fields
 
 
 class ModuleRewriter:
-    """Members are loaded one at a time, as copies without use lists."""
+    """Members are loaded one at a time, as copies."""
 
     def __init__(self, members: Sequence[tuple[str, str | None]], load: Callable[[int], Operation]) -> None:
         self.members = members  # each one's op name and symbol

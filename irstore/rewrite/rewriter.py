@@ -1,6 +1,6 @@
 """What a rewrite can ask and do."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from ..dialects import arith, by_name
@@ -167,9 +167,32 @@ class Rewriter:
             raise ValueError(f"'{op.name}' cannot be erased: its results are still used")
         self.editor.erase(op)
 
-    def erase_if_unused(self, op: Operation | None) -> None:
-        if op and op.block and not any(value.uses for value in op.results):
-            self.editor.erase(op)
+    def erase_unused(self, values: Iterable[Value]) -> None:
+        """Erase the ops behind these values that are now dead, and so on through their operands."""
+        waiting = list(values)
+        while waiting:
+            op = waiting.pop().op
+            if op and op.block and op.form.erasable and not op.regions and not any(each.uses for each in op.results):
+                self.editor.erase(op)
+                waiting += op.operands
+
+    def can_inline(self, block: Block) -> bool:
+        """False if a name that must be kept would then be defined twice."""
+        names = {_stem(value) for op in block for value in op.results} - {""}
+        if not names or self.op.block is None:
+            return True
+        around = (
+            inner
+            for each in self.op.block.region.blocks
+            for op in each
+            if op is not self.op
+            for inner in (op, *op.walk())
+        )
+        return not any(
+            _stem(value) in names
+            for op in around
+            for value in (*op.results, *op.operands, *(each for region in op.regions for each in region.bound))
+        )
 
     def move_before(self, op: Operation, before: Operation) -> None:
         assert before.block
@@ -202,6 +225,10 @@ class Rewriter:
         op = builder.build(op_class, style, operands, types, attributes, regions)
         assert isinstance(op, op_class)
         return op
+
+
+def _stem(value: Value) -> str:
+    return (value.name or "").partition("#")[0]
 
 
 def _sets_results(op_class: type[declare.Op], fields: Mapping[str, Any]) -> bool:

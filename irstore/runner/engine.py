@@ -10,7 +10,7 @@ from ..ir.graph import Operation, Region, Seal, Value
 from ..rewrite import regions
 from ..rewrite.context import CrossesBoundary, Summary, Symbol
 from ..rewrite.driver import Driver, LimitReached, StepError
-from ..rewrite.editor import Step
+from ..rewrite.editor import Editor, Step
 from ..rewrite.passes import Configured
 from ..rewrite.regions import Ancestor, Outcome, Situation, Surveyor, rebase
 from ..rewrite.rewriter import Rewriter
@@ -113,7 +113,8 @@ class Engine:
         if self.memo.ask("symbol", name) is None:
             return None
         scope = self.world.scope
-        return Symbol(decode_function(self.nodes.body(scope.symbols[name].body), self.nodes), name in scope.written)
+        op = decode_function(self.nodes.body(scope.symbols[name].body), self.nodes)
+        return Symbol(Editor(op, self).root, name in scope.written)
 
     def containers(self) -> list[str]:
         return list(self.memo.ask("containers"))

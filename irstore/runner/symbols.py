@@ -6,10 +6,9 @@ from ..dialects import util
 from ..errors import Error, brief
 from ..ir.graph import Operation
 from ..ir.text import symbol_name, symbols_named
-from ..rewrite.editor import Step
+from ..rewrite.editor import Editor, Step
 from ..rewrite.module import ModuleRewriter
 from ..rewrite.passes import Configured
-from ..rewrite.rewriter import Rewriter
 from ..store.encoding import decode_function, encode_function
 from ..store.hashing import key_of
 from ..store.nodes import Unit
@@ -36,7 +35,7 @@ def rewrite_module(
     units = [Unit(*members[position].after or ()) for position in positions]
     rewriter = ModuleRewriter(
         [(members[position].op, unit.symbol) for position, unit in zip(positions, units, strict=True)],
-        lambda index: decode_function(nodes.body(units[index].body), nodes),
+        lambda index: _linked(engine, units[index]),
     )
     applied: list[tuple[int, Step]] = []
     for rewrite in each.on_module:
@@ -74,7 +73,8 @@ def fill_tables(engine: Engine, layout: Layout, members: Sequence[Member]) -> No
     for shell, scope in layout.inner.items():
         assert scope.parent
         scope.names = [*scope.parent.names, members[shell].op]
-        scope.symbols = {unit.symbol: unit for each in scope.members if (unit := units[each]) and unit.symbol}
+        definitions_last = sorted(scope.members, key=lambda each: members[each].defines)
+        scope.symbols = {unit.symbol: unit for each in definitions_last if (unit := units[each]) and unit.symbol}
         scope.written = set()
     if not any(member.op in _GLOBALS for member in members):
         return
@@ -108,11 +108,14 @@ def _may_write(engine: Engine, unit: Unit) -> tuple[list[str], list[str]]:
     nodes = engine.nodes
     named = [each for text in _alias_values(engine, unit.definitions) for each in symbols_named(text)]
     if any("@" in form[0] for body in nodes.bodies(unit.body) for form in body.forms):
-        root = decode_function(nodes.body(unit.body), nodes)
-        Rewriter(root, engine)  # links the uses
+        root = _linked(engine, unit)
         for op in [root, *root.walk()]:
             named += [each for each in symbols_named(op.form.template) if not _only_loads(op, each[0])]
     return sorted({name for name, nested in named if not nested}), sorted({name for name, nested in named if nested})
+
+
+def _linked(engine: Engine, unit: Unit) -> Operation:
+    return Editor(decode_function(engine.nodes.body(unit.body), engine.nodes), engine).root
 
 
 def _only_loads(op: Operation, name: str) -> bool:

@@ -177,6 +177,8 @@ class Signature(Directive):
         _items(cursor, ")", argument)
         if cursor.accept("->"):
             _items(cursor, ")", output) if cursor.accept("(") else output()
+            while cursor.accept(","):
+                output()
         cursor.attributes[self.names[0]] = function_type(inputs, outputs)
 
 
@@ -255,11 +257,13 @@ class Initialized(Typed):
 
     def read(self, cursor: Cursor) -> None:
         type = cursor.type() if cursor.accept(":") else None
-        if type is None or cursor.next == "=":
+        if type is None:
             cursor.expect("=")
             super().read(cursor)
-        if type:
-            cursor.attributes[self.names[0]] = type
+            return
+        cursor.attributes[self.names[0]] = type
+        if cursor.accept("="):
+            cursor.attributes[self.names[1]] = cursor.attribute()
 
     def print(self, fields: Fields) -> str:
         type, value = fields.attributes[self.names[0]], fields.attributes.get(self.names[1])

@@ -46,7 +46,7 @@ def _interpret(template: str, result_count: int, tokens: list[str] | None) -> Fo
         form.slots, form.types = {}, {}
         by_name.set_effects(form)
         form.holds_constants = form.may_isolate = not by_name.is_transparent(name)
-        if candidates and "." in name and not form.fault:
+        if candidates and "." in name and not form.fault and not any(each.is_partial for each in candidates):
             form.fault = _count_fault(form, candidates)
     form.may_shadow = not generic and REGION in template and by_name.may_shadow(name)
     form.may_hold_map = not generic and form.operand_count > 1 and by_name.may_hold_map(name, template)
@@ -183,6 +183,8 @@ def _adopt(form: Form, op_class: type[Op], slots: dict[str, list[int]], types: d
                     return False
                 fault = f"needs '{field.name}' to be {field.kind.description}, not {brief(type)}"
 
+    if fault and op_class.is_partial:
+        return False
     form.op_class = op_class
     form.holds_constants, form.may_isolate = op_class.holds_constants, False
     _set_types_and_effects(form, op_class, result_field)

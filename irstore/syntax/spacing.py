@@ -45,4 +45,4 @@ def _is_spaced(earlier: str, previous: str, token: str, inside: str, first: str)
         return not previous[0].isalpha() or previous.endswith(">")
     if token == "[":
         return previous == "]" or first.endswith("_shape")
-    return previous == ">"
+    return previous in (">", ")")

@@ -105,3 +105,44 @@ def test_an_op_without_results_or_with_lasting_effects_is_never_dead():
         return"""
     output = rewritten(function(body, ARGUMENTS))
     assert ("scf.if" in output, "math.exp" in output, "some.op" in output) == (True, False, True)
+
+
+@pytest.mark.parametrize(
+    ("type", "a", "op", "b", "expected"),
+    [
+        ("i8", -128, "divsi {}", -1, None), ("i8", -128, "remsi {}", -1, None), ("i8", -7, "divsi {}", 2, "-3"),
+        ("i8", -7, "floordivsi {}", 2, "-4"), ("i8", -7, "ceildivsi {}", 2, "-3"), ("i8", -7, "remsi {}", 2, "-1"),
+        ("i8", 7, "divui {} exact", 2, None), ("i8", 1, "shli {}", 8, None), ("i8", 1, "shli {}", -1, None),
+        ("i8", 64, "shli {} overflow<nsw>", 1, None), ("i8", 64, "shli {} overflow<nuw>", 1, "-128"),
+        ("i8", 3, "shrsi {} exact", 1, None), ("i8", -2, "shrui {}", 1, "127"), ("i8", 1, "subi {} overflow<nuw>", 2, None),
+        ("i1", 1, "maxsi {}", 0, "0"), ("index", -2, "divui {}", 2, None), ("index", 65536, "muli {}", 65536, None),
+        ("index", -2, "addi {}", 5, "3"),
+    ],
+)  # fmt: skip
+def test_integer_arithmetic_folds_unless_it_is_undefined(type, a, op, b, expected):
+    body = f"%a = arith.constant {a} : {type}\n%b = arith.constant {b} : {type}\n%r = arith.{op.format('%a, %b')} : {type}\nreturn %r : {type}"
+    output = rewritten(function(body, results=type), "simplify")
+    assert (output.split("constant ")[1].split()[0] if output.count("arith.") == 1 else None) == expected
+
+
+def test_a_branch_stays_if_inlining_would_define_a_kept_name_twice():
+    body = "%yes = arith.constant true\nscf.if %yes {{\n%name = some.op\n}}\n{} = some.op\nreturn"
+    assert ["scf.if" in rewritten(function(body.format(name))) for name in ("%name", "%other")] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("other", "folds"),
+    [
+        ("", True),
+        ("util.initializer {\n%k = some.op : i32\nutil.global.store %k, @g : i32\nutil.return\n}", False),
+        (function("%p = util.global.address @g : !util.ptr<i32>\nsome.op %p\nreturn", name="leak"), False),
+        ("some.export @g", False),
+        ("#named = [@g]\nsome.op {symbols = #named}", False),
+        ("module @inner {\nutil.global private mutable @g : i32\n" + function("util.global.store %x, @g : i32\nreturn", "%x: i32") + "}", True),
+    ],
+)  # fmt: skip
+def test_a_global_is_folded_only_if_nothing_may_write_it(other, folds):
+    text = f"util.global private @g = 5 : i32\n{other}\n" + function(
+        "%x = util.global.load @g : i32\nreturn %x : i32", results="i32"
+    )
+    assert ("util.global.load" not in rewritten(text, "flow-canonicalize")) == folds

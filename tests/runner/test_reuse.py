@@ -60,3 +60,17 @@ def test_an_edit_to_the_zoo(store, jobs):
     assert warm.recomputed == [header[1]]
     assert warm.output == run(edited, jobs=jobs).output
     assert compile_with("mlir-opt-22", warm.text)
+
+
+def test_the_default_pipeline_finishes_the_job_on_the_zoo():
+    def left(text):
+        entries = sum(each.count("%") for each in re.findall(r"bufferization.dealloc \((.*?) :", text))
+        return [
+            entries,
+            *map(text.count, ["extract_strided_metadata", "scf.if", "arith.constant", "bufferization.clone"]),
+        ]
+
+    zoo = model("zoo.dealloc")
+    theirs = left(compile_with("mlir-opt-22", zoo, "--pass-pipeline=builtin.module(func.func(canonicalize))"))
+    ours = left(rewritten(zoo, jobs=2))
+    assert all(mine <= 1.1 * other for mine, other in zip(ours, theirs, strict=True)), (ours, theirs)

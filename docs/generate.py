@@ -1,0 +1,52 @@
+"""Write the reference pages from the docstrings. A test fails while they are out of date."""
+
+import inspect
+import re
+import textwrap
+from pathlib import Path
+
+from irstore.runner.pipeline import Pipeline
+
+DOCS = Path(__file__).parent
+_EXAMPLE = re.compile(r"^(Before|After|After, in part):\n", re.MULTILINE)
+
+REWRITES_INTRO = """\
+# Passes and rewrites
+
+Generated from the rewrites' docstrings by `docs/generate.py`. Each example is run as a test.
+
+`default` repeats {default} until none changes anything. Those passes and
+`flow-canonicalize` also erase unused ops that neither write, free nor allocate, which history records as
+`erase-dead-op`. The others make one sweep. An op that a rewrite cannot handle stays as it is.
+
+A rewrite keeps the results, the writes to arguments and globals, and the calls, of every valid run. It assumes
+that a call, or an op that irstore does not know, may read, write and free any buffer and any global. Two
+memrefs may alias unless they are views of different roots, one freshly allocated and the other fresh or an
+argument of the function. **Stricter** marks where MLIR or IREE can miscompile with the same rewrite, and we do not.
+"""
+
+
+def rewrites():
+    """Each built-in pass with each of its rewrites, their prose, and their examples by heading."""
+    pipeline = Pipeline("none")
+    for definition in map(pipeline.definition, pipeline.builtin.NAMES):
+        for each in definition.on_module + definition.rewrites:
+            prose, *sections = _EXAMPLE.split(inspect.cleandoc(each.doc) + "\n")
+            yield definition, each, prose, dict(zip(sections[::2], map(textwrap.dedent, sections[1::2]), strict=True))
+
+
+def rewrites_page():
+    parts = [REWRITES_INTRO.format(default=", ".join(f"`{name}`" for name in Pipeline("none").builtin.DEFAULT))]
+    for definition, each, prose, examples in rewrites():
+        if (heading := f"## {definition.name}\n\n{definition.summary}\n") not in parts:
+            parts.append(heading)
+        listed = "".join(f"// {title}\n{text}" for title, text in examples.items())
+        parts.append(f"### {each.name}\n\n{prose.replace('Stricter:', '**Stricter:**')}```mlir\n{listed}```\n")
+    return "\n".join(parts)
+
+
+PAGES = {"rewrites.md": rewrites_page}
+
+if __name__ == "__main__":
+    for name, page in PAGES.items():
+        (DOCS / name).write_text(page())

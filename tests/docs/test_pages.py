@@ -1,0 +1,56 @@
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import pytest
+from support import ROOT, cli, printed, rows
+
+from irstore import run
+
+GENERATOR = runpy.run_path(str(ROOT / "docs/generate.py"))
+REWRITES = list(GENERATOR["rewrites"]())
+
+
+@pytest.mark.parametrize("name", GENERATOR["PAGES"])
+def test_a_generated_page_is_current(name):
+    assert (ROOT / "docs" / name).read_text() == GENERATOR["PAGES"][name](), "run docs/generate.py"
+
+
+def test_all_rewrites_are_there():
+    assert len(REWRITES) == 45 + 6
+
+
+@pytest.mark.parametrize(
+    ("definition", "rewrite", "prose", "examples"), REWRITES, ids=[each[1].name for each in REWRITES]
+)
+def test_a_rewrites_example(definition, rewrite, prose, examples, store):
+    output = run(examples["Before"], definition.name, store=store).text
+
+    assert (rewrite.name,) in rows(store, "SELECT rewrite FROM rewrites")
+    if "After" in examples:
+        assert output == printed(examples["After"])
+    else:
+        assert re.search(".*".join(map(re.escape, examples["After, in part"].split())), output, re.DOTALL)
+
+
+def test_the_tutorial():
+    source, toy, command, expected = re.findall(r"(?s)```\w+\n(.*?)```", (ROOT / "docs/writing-a-pass.md").read_text())[
+        :4
+    ]
+    Path("double_negation.py").write_text(source)
+    Path("toy.mlir").write_text(toy)
+
+    assert cli(*shlex.split(command)[1:]).stdout == expected
+    assert (ROOT / "examples/double_negation.py").read_text().endswith(source)
+
+
+def test_links_lead_to_files():
+    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    links = [
+        page.parent / link
+        for page in pages
+        for link in re.findall(r"\]\(([\w./-]+\.\w+)(?:#[\w-]+)?\)", page.read_text())
+    ]
+    assert links
+    assert [link for link in links if not link.exists()] == []

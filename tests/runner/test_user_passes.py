@@ -1,0 +1,116 @@
+"""Through the command line, as declarations last for the life of a process."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+from support import EXAMPLE, cli, function
+
+import irstore
+from irstore.dialects import arith
+from irstore.ir.attributes import Constant
+from irstore.rewrite import Pass, rewrite
+
+HEADER = """
+from irstore.dialects import arith, memref
+from irstore.ir.attributes import Constant
+from irstore.rewrite import Pass, Rewriter, rewrite
+"""
+RAISE_TO = f"""{HEADER}from limits import FLOOR
+
+@rewrite
+def raise_to_floor(op: arith.Constant, rw: Rewriter):
+    floor = FLOOR + int(rw.options["extra"])
+    if rw.integer_of(op.result) < floor:
+        rw.replace(op, rw.constant(Constant.of_integer(floor, "i32")))
+
+PASS = Pass("mine", [raise_to_floor], options={{"extra": "0"}})
+"""
+TEXT = function("  %k = arith.constant 1 : i32\n  return %k : i32", results="i32")
+
+
+def run_mine(source, pipeline="mine", text=TEXT, *flags):
+    Path("mine.py").write_text(source)
+    Path("in.mlir").write_text(text)
+    return cli("run", "in.mlir", "--load", "mine.py", "-p", pipeline, "--stats-json", "stats.json", *flags)
+
+
+def recomputed():
+    return json.loads(Path("stats.json").read_text())["recomputed"]
+
+
+def test_results_follow_the_file_its_imports_and_its_options():
+    Path("limits.py").write_text("FLOOR = 5")
+    assert "constant 5" in run_mine(RAISE_TO).stdout
+    assert ("constant 5" in run_mine(RAISE_TO).stdout, recomputed()) == (True, [])
+    assert "constant 7" in run_mine(RAISE_TO, "mine{extra=2}").stdout
+    assert "constant 10" in run_mine(RAISE_TO.replace("FLOOR +", "2 * FLOOR +")).stdout
+    Path("limits.py").write_text("FLOOR = 60")
+    assert "constant 60" in run_mine(RAISE_TO).stdout
+
+
+def test_declaring_an_op_changes_what_the_built_in_passes_may_do():
+    text = function("  %r = toy.answer : i32\n  return")
+    declaration = 'from irstore.ir.declare import *\nclass Answer(Op, name="toy.answer"):\n  result = result()\n  syntax = ": type($result)"\n'
+    assert "toy.answer" in run_mine("", "default", text).stdout
+    assert "toy.answer" not in run_mine(declaration, "default", text).stdout
+    assert "toy.answer" in run_mine(declaration + "  effects = 2\n", "default", text).stdout
+
+
+@pytest.mark.parametrize(
+    ("body", "flags", "message"),
+    [
+        ("1 / 0", [], "the rewrite broken of the pass mine raised ZeroDivisionError"),
+        ("rw.replace(op, rw.rebuild(op))", [], "the rewrite broken of the pass mine never settles"),
+        ("rw.erase(op)", [], "its results are still used"),
+    ],
+)
+def test_a_broken_rewrite_is_named_with_its_op(body, flags, message):
+    done = run_mine(
+        f"{HEADER}@rewrite\ndef broken(op: arith.Constant, rw):\n    {body}\nPASS = Pass('mine', [broken])",
+        "mine",
+        TEXT,
+        *flags,
+    )
+
+    assert (done.returncode, done.stdout) == (1, "")
+    assert done.stderr.startswith("in.mlir:2:3: error: on this 'arith.constant' op")
+    assert message in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+def test_verify_each_names_the_pass_that_made_invalid_ir():
+    source = f"{HEADER}@rewrite\ndef retype(op: arith.Constant, rw):\n    if op.result.type == 'i32': rw.replace(op, rw.index(1))\nPASS = Pass('mine', [retype])"
+    done = run_mine(source, "mine", TEXT, "--verify-each")
+    assert done.returncode == 1
+    assert "in.mlir:3:3: error: after the pass mine, this 'return' op uses a value of type index as i32" in done.stderr
+
+
+def test_a_file_that_does_not_load_gets_its_line():
+    assert "cannot load mine.py:2: NameError" in run_mine("\nnonsense").stderr
+
+
+def test_an_entry_point_provides_a_pass(tmp_path):
+    Path("limits.py").write_text("FLOOR = 5")
+    Path("toy_passes.py").write_text(RAISE_TO)
+    Path("toy-1.dist-info").mkdir()
+    Path("toy-1.dist-info/METADATA").write_text("Name: toy\nVersion: 1\n")
+    Path("toy-1.dist-info/entry_points.txt").write_text("[irstore.passes]\nmine = toy_passes:PASS\n")
+    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+
+    assert "constant 5" in cli("run", "-", "-p", "mine", input=TEXT, env=environment).stdout
+    assert "raise-to-floor" in cli("passes", env=environment).stdout
+
+
+def test_a_pass_made_in_this_process_is_keyed_by_what_it_closes_over(store):
+    def setting_to(value):
+        @rewrite
+        def set_value(op: arith.Constant, rw):
+            if op.result.type == "i32" and rw.integer_of(op.result) != value:
+                rw.replace(op, rw.constant(Constant.of_integer(value, "i32")))
+
+        return [Pass("mine", [set_value])]
+
+    for value in (3, 4):
+        assert f"constant {value}" in irstore.run(TEXT + EXAMPLE, "mine", store=store, passes=setting_to(value)).text
