@@ -28,7 +28,7 @@ FORMATS = {
     "f4E2M1FN": (4, 2),
 }
 _STRUCT_CODES = {"f16": "<e", "f32": "<f", "f64": "<d"}
-_EXPONENT_WIDTHS = {"tf32": 8, "f80": 15, "f128": 15}  # IEEE-like formats that no library has
+_EXPONENT_WIDTHS = {"bf16": 8, "tf32": 8, "f80": 15, "f128": 15}  # laid out as IEEE 754: common, or in no library
 
 
 def to_bits(literal: str, type: str) -> int | None:
@@ -140,5 +140,5 @@ def _narrow_bits(number: float, type: str) -> int | None:
 
 def _dtype(type: str) -> Any:
     return getattr(
-        import_module("ml_dtypes"), "bfloat16" if type == "bf16" else f"float{type[1]}_{type[2:].lower()}", None
+        import_module("ml_dtypes"), f"float{type[1]}_{type[2:].lower()}", None
     )

@@ -7,7 +7,7 @@ An op that a rewrite made has the origin `~step`.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import repeat
 
 from .form import Form
@@ -190,6 +190,18 @@ class Seal:
 
     def open(self) -> None:
         self.opener(self)
+
+
+def dismantle(ops: Iterable[Operation]) -> None:
+    """Break the cycles of ops that are done with. Reference counting frees them far faster than the collector."""
+    nothing: list[Value] = []
+    for op in ops:
+        op.block = op.next = op.previous = None
+        op.operands = op.results = nothing
+        if op.regions:
+            for region in op.regions:
+                region.open_blocks = []
+            op.regions = op.successors = ()
 
 
 def flatten(regions: Sequence[Region], ops: list[Operation], seals: list[Seal]) -> None:

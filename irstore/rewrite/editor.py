@@ -30,6 +30,7 @@ class Editor:
         self.visited: list[int] = []  # origins
         self.opened: list[int] = []  # the first origin in each region that was unsealed
         self.has_shadows = False
+        self.all_ops = [root]  # erased ones too
         self._listed_at = -1
         self._ops: list[Operation] = []
         self._seals: list[Seal] = []
@@ -68,6 +69,7 @@ class Editor:
                 if not value.type:  # an opaque op's result has the type that its users give it
                     value.type = op.form.operand_types[index]
                 index += 1  # noqa: SIM113 (this loop is hot, and enumerate is slower for short lists)
+        self.all_ops += ops
         self.visited += [op.origin for op in ops]
         self.has_shadows = self.has_shadows or bool(seals) or any([op.form.may_shadow for op in ops])  # noqa: C419
         for seal in seals:
@@ -89,6 +91,7 @@ class Editor:
     def insert(self, op: Operation, block: Block, before: Operation | None) -> None:
         """Place an op that is new; its regions, if any, are linked already."""
         block.insert(op, before)
+        self.all_ops.append(op)
         self.link(op)
         self.touched[op] = None
         self.changes += 1

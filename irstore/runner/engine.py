@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..errors import UsageError
-from ..ir.graph import Operation, Region, Seal, Value
+from ..ir.graph import Operation, Region, Seal, Value, dismantle
 from ..rewrite import regions
 from ..rewrite.context import CrossesBoundary, Summary, Symbol
 from ..rewrite.driver import Driver, LimitReached, StepError
@@ -86,6 +86,7 @@ class Engine:
             digest, origins = encode_function(
                 editor.root, self.nodes, None if body.children else len(editor.contents()[0])
             )
+        dismantle(editor.all_ops)
         outcome = Outcome(digest, origins, editor.steps, [], keys + self._summary_keys)
         self.memo.store(key, outcome, since)
         return outcome._replace(keys=[key]), work
@@ -204,11 +205,13 @@ class Engine:
         except StepError as error:
             raise StepError(error.message, rebase(error.origin, seal.origins, 0)) from error.__cause__
         work.regions.append(0)
-        if not rewriter.editor.changes and len(set(captures)) == len(captures):
-            return Outcome(seal.digest, None, [], [], keys), work
-        result = seal_region(region, self.nodes)
-        exported = regions.exported(result, captures)
-        return Outcome(result.digest, list(result.origins), rewriter.editor.steps, exported, keys), work
+        outcome = Outcome(seal.digest, None, [], [], keys)
+        if rewriter.editor.changes or len(set(captures)) < len(captures):
+            result = seal_region(region, self.nodes)
+            exported = regions.exported(result, captures)
+            outcome = Outcome(result.digest, list(result.origins), rewriter.editor.steps, exported, keys)
+        dismantle(rewriter.editor.all_ops)
+        return outcome, work
 
 
 def _loaded(stored: Any, key: bytes) -> Outcome:

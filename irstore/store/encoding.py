@@ -5,7 +5,7 @@ from itertools import chain
 
 from ..ir.body import NUMBER_ARGUMENTS, SEPARATE_RESULTS, Body, Code
 from ..ir.form import ARGUMENT, OPERAND, REGION, SUCCESSOR, Form
-from ..ir.graph import Block, Operation, Region, Seal, Value
+from ..ir.graph import Block, Operation, Region, Seal, Value, dismantle
 from ..syntax.forms import form_for
 from .nodes import Nodes
 
@@ -22,7 +22,7 @@ def encode_function(op: Operation, nodes: Nodes, op_count: int | None = None) ->
         for region in op.regions:
             _seal_inside(region, nodes)
     encoder = _Encoder(nodes)
-    return encoder.finish([[None, encoder.ops([op])]], names_externals=True), encoder.origins
+    return encoder.finish([[None, encoder.ops(op)]], names_externals=True), encoder.origins
 
 
 def seal_region(region: Region, nodes: Nodes) -> Seal:
@@ -53,6 +53,7 @@ def _seal(region: Region, nodes: Nodes) -> Seal:
     captures = [value for value in encoder.externals if value not in encoder.numbers]
     region.seal = Seal(region, digest, captures, encoder.origins)
     region.open_blocks = []
+    dismantle(encoder.done)
     return region.seal
 
 
@@ -66,7 +67,8 @@ class _Encoder:
         self.types: dict[str, int] = {}
         self.block_numbers: dict[Block, int] = {}
         self.origins: list[int] = []
-        self.op_count = 0
+        self.done: list[Operation] = []
+        self.inner_ops = 0
         self.children: list[bytes] = []
         self.naming = 0
 
@@ -87,7 +89,7 @@ class _Encoder:
             names,
             len(numbers),
             len(self.origins),
-            self.op_count,
+            len(self.done) + self.inner_ops,
             self.children,
             self.naming
             | NUMBER_ARGUMENTS * any(name.startswith("%arg") for _, name in names)
@@ -118,17 +120,19 @@ class _Encoder:
                 self.origins += [value.origin for value in block.arguments]
             elif block.first is None:
                 return []
-            code.append([types, self.ops(block)])
+            code.append([types, self.ops(block.first)])
         return code
 
     @staticmethod
     def _shows_empty(block: Block) -> bool:
         return block.labelled or block.region.op.form.style.generic or len(block.region.open_blocks) > 1
 
-    def ops(self, ops: Iterable[Operation]) -> Code:
+    def ops(self, op: Operation | None) -> Code:
+        """From this op to the end of its block."""
         numbers, forms, add_origin = self.numbers, self.forms, self.origins.append
         code = []
-        for op in ops:
+        while op is not None:
+            self.done.append(op)
             add_origin(op.origin)
             index = forms.get(op.form)
             if index is None:
@@ -146,7 +150,7 @@ class _Encoder:
                 code.append(encoded)
             for value in op.results:
                 numbers[value] = len(numbers)
-        self.op_count += len(code)
+            op = op.next
         return code
 
     def _structure(self, op: Operation, index: int) -> Code:
@@ -160,7 +164,7 @@ class _Encoder:
             if seal := region.seal:
                 inner = self.nodes.body(seal.digest)
                 self.children.append(seal.digest)
-                self.op_count += inner.ops
+                self.inner_ops += inner.ops
                 self.naming |= inner.naming
                 self.origins += seal.origins
                 encoded.append([seal.digest, self.references(seal.operands)])

@@ -55,6 +55,7 @@ class _Cutter:
     def __init__(self, text: str, guess: bool) -> None:
         self.text = text
         self.guess = guess
+        self.has_guessed = False
         self.spelling = Verbatim()
         self.aliases: dict[str, Span] = {}
         self.resources: list[Resource] = []
@@ -76,6 +77,7 @@ class _Cutter:
         elif members and not any(text[member.spans[0][0]] == "%" for member in members):
             root = Piece([], members, implicit=True)
         else:  # values at the top level tie its ops together
+            self._not_a_list(0)
             root = Piece([(member.spans[0][0], member.spans[-1][1]) for member in members], implicit=True)
         return Outline(root, self.aliases, self.resources)
 
@@ -86,7 +88,9 @@ class _Cutter:
     def _member(self, start: int, depth: int) -> Piece:
         if by_name.is_container(self._name(start)) and (container := self._container(start, depth)):
             return container
-        return Piece([(start, (self.guess and self._guessed_end(start)) or self._exact_end(start))])
+        guessed = self._guessed_end(start) if self.guess else None
+        self.has_guessed |= guessed is not None
+        return Piece([(start, guessed or self._exact_end(start))])
 
     def _container(self, start: int, depth: int) -> Piece | None:
         """None unless its one block lists ops that share no value."""
@@ -104,13 +108,22 @@ class _Cutter:
             if position == len(text):
                 raise TextError("this region is never closed", header.end - 1)
             if text[position] == "%" or (text[position] == "^" and is_label(text, position)):
+                self._not_a_list(position)
                 return None
             members.append(self._member(position, depth + 1))
             position = skip(text, members[-1].spans[-1][1])
         trailer = Scan(text, position + 1, header.segment, self.spelling)
-        if trailer.segment.opens_region or trailer.names or not members:
+        if not members:
+            return None
+        if trailer.segment.opens_region or trailer.names:
+            self._not_a_list(position)
             return None
         return Piece([(start, header.end), (position, trailer.end)], members)
+
+    def _not_a_list(self, position: int) -> None:
+        """A module is to be read whole. No reader will check the guesses that led here, so none may have."""
+        if self.has_guessed:
+            raise TextError("cut exactly", position)
 
     def _guessed_end(self, start: int) -> int | None:
         text = self.text
@@ -129,9 +142,9 @@ class _Cutter:
         return end if end > 0 and _NEXT_ITEM.match(text, end) and self._is_whole(start, end) else None
 
     def _is_whole(self, start: int, end: int) -> bool:
-        """Spares a second cut for hand-written files, where a last line may end in `{ // comment`."""
+        """Spares a second cut for hand-written files, where a comment or a space may follow a `{`."""
         line = max(start, self.text.rfind("\n", start, end))
-        return self.text.find("//", line, end) < 0
+        return self.text[end - 1] not in " \t" and self.text.find("//", line, end) < 0
 
     def _exact_end(self, position: int) -> int:
         before: Segment | None = None

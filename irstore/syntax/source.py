@@ -27,8 +27,8 @@ class Source(NamedTuple):
             raise InputError("this is UTF-16 or binary data, and MLIR text must be UTF-8", self.path, 1, 1, "")
         if b"\r" in data:
             data = data.replace(b"\r\n", b"\n")
-        if b"\0" in data:
-            data = re.sub(rf"//.*|{STRING}|\0".encode(), _without_nul, data)
+        if b"\0" in data or b"\r" in data:
+            data = re.sub(rf"//[^\r\n]*|{STRING}|[\0\r]".encode(), _without_controls, data)
         return self._replace(data=data)
 
     def split(self) -> list["Source"]:
@@ -60,5 +60,6 @@ class Source(NamedTuple):
         return self.error(error.message, start + len(text[: error.offset].encode()))
 
 
-def _without_nul(match: re.Match[bytes]) -> bytes:
-    return match[0].replace(b"\0", b"\\00" if match[0].startswith(b'"') else b" ")
+def _without_controls(match: re.Match[bytes]) -> bytes:
+    nul, carriage_return = (b"\\00", b"\\0D") if match[0].startswith(b'"') else (b" ", b"\n")
+    return match[0].replace(b"\0", nul).replace(b"\r", carriage_return)

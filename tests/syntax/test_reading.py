@@ -91,6 +91,8 @@ SPELLINGS = {
     "renamed blocks and aliases": lambda text: text.replace("^exit", "^bb7").replace("#map", "#identity"),
     "comments": lambda text: text.replace("\n", ' // %x = { "\n// }\n'),
     "no indentation": lambda text: re.sub(r"(?m)^ +", "", text),
+    "trailing spaces": lambda text: text.replace("\n", "  \n"),
+    "carriage returns alone": lambda text: "// comment\r" + text.replace("\n", "\r"),
     "tabs": lambda text: text.replace("  ", "\t"),
     "one line": lambda text: text.replace("\n", " "),
     "wrapped": lambda text: re.sub(r" (: |outs|to |iter_args|-> )", r"\n // why\n\1", text),
@@ -120,6 +122,13 @@ def test_content_changes_the_hash():
 def test_misleading_indentation_changes_nothing():
     text = "module {\n  func.func @f(%p: i1) {\n    scf.if %p {\n  }\n  some.op\n    return\n    }\n  func.func @g() {\n    return\n  }\n}\n"
     assert printed(text) == printed(re.sub(r"(?m)^ +", "", text))
+
+
+def test_a_cut_inside_a_function_is_not_taken_for_values_at_the_top_level():
+    text = (
+        "func.func @f(%a: i32) { some.op\n%0 = arith.addi %a, %a : i32\nreturn }\nfunc.func @g(%a: i32) {\nreturn\n}\n"
+    )
+    assert printed("\n" + text) == printed(text.replace("{ some", "{\nsome"))
 
 
 def test_a_big_region_prints_and_reads_back_as_the_same_module():
