@@ -1,0 +1,198 @@
+"""Programs that cross between tensors and buffers, with writes and frees in between."""
+
+from .builder import dimensions
+from .memrefs import COMMON, Memrefs
+
+
+def tensor_type(sizes):
+    return f"tensor<{dimensions(sizes)}i32>"
+
+
+class Conversions(Memrefs):
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.tensors = []  # (name, sizes)
+        self.to_tensor()
+
+    def pools(self):
+        return [self.buffers, self.tensors]
+
+    def tensor(self):
+        return self.recent(self.tensors)
+
+    def read(self, buffer, flags):
+        types = buffer.type if self.legacy else f"{buffer.type} to {tensor_type(buffer.sizes)}"
+        return self.value(f"bufferization.to_tensor {buffer.name} {flags} : {types}"), buffer.sizes
+
+    def to_tensor(self):
+        self.tensors.append(self.read(self.buffer(), "restrict" if self.portable else ""))
+
+    def to_buffer(self, tensor=None):
+        name, sizes = tensor or self.tensor()
+        layouts = ["", "", self.any_layout]
+        if not self.portable and len(sizes) == 1 and self.chance(0.15):
+            layouts = [", strided<[2], offset: 3>"]
+        read_only = "read_only" if self.portable or self.chance(0.2) else ""
+        text = (
+            f"to_memref {name} {read_only} :"
+            if self.legacy
+            else f"to_buffer {name} {read_only} : {tensor_type(sizes)} to"
+        )
+        buffer = self.define(f"bufferization.{text}", sizes, self.pick(*layouts))
+        if self.chance(0.7):
+            self.borrowed.add(buffer.root)
+        if self.chance(0.25):
+            self.dim(buffer)
+
+    def overwritten_buffer(self):
+        """Of a tensor that nothing else uses, so that the write is valid."""
+        self.dense()
+        if self.chance(0.5):
+            self.tensor_cast(self.tensors.pop())
+        self.to_buffer(self.tensors.pop())
+        buffer = self.buffers[-1]
+
+        def use():
+            if not self.portable and self.chance(0.5):
+                self.write(buffer)
+            if self.chance(0.5):
+                self.load(buffer)
+            else:
+                self.tensors.append(self.read(buffer, "restrict" if self.portable else ""))
+                self.extract(self.tensors[-1])
+            if not self.portable and self.chance(0.3):
+                self.write(buffer)  # a loop's next round sees it
+
+        self.control_flow(use, *self.pools()) if self.chance(0.4) else use()
+
+    def round_trip(self):
+        self.to_tensor()
+        tensor = self.tensors[-1]
+        self.steps({name: self.weights[name] for name in ("write", "free", "nest")}, self.pick(0, 1, 1))
+        self.to_buffer(tensor)
+        self.load(self.buffers[-1])
+
+    def dense(self):
+        rows = [[self.random.randrange(100) for _ in range(self.shape[-1])] for _ in range(self.shape[0])]
+        literal = rows if len(self.shape) == 2 else rows[0]
+        self.tensors.append((self.constant(f"dense<{literal}>", tensor_type(self.shape)), self.shape))
+
+    def tensor_cast(self, tensor=None):
+        (name, old), new = tensor or self.tensor(), self.sizes()
+        self.tensors.append((self.value(f"tensor.cast {name} : {tensor_type(old)} to {tensor_type(new)}"), new))
+
+    def extract(self, tensor=None):
+        name, sizes = tensor or self.tensor()
+        for _ in range(3):
+            self.observe(self.value(f"tensor.extract {name}[{self.element()}] : {tensor_type(sizes)}"))
+
+    def tensor_dim(self, tensor=None):
+        name, sizes = tensor or self.tensor()
+        self.observe(
+            self.value(f"tensor.dim {name}, {self.index(self.inside(len(sizes)))} : {tensor_type(sizes)}"), "index"
+        )
+
+    def blank_tensor(self, sizes=None, op="bufferization.alloc_tensor"):
+        sizes = sizes or self.sizes()
+        blank = self.value(f"{op}({self.size_operands(sizes)}) : {tensor_type(sizes)}"), sizes
+        if self.chance(0.6):
+            self.tensor_dim(blank)
+        return blank
+
+    def empty(self):
+        self.blank_tensor(op="tensor.empty")
+
+    def copied_tensor(self):
+        name, sizes = self.tensor()
+        self.tensors.append((self.value(f"bufferization.alloc_tensor() copy({name}) : {tensor_type(sizes)}"), sizes))
+        if self.chance(0.5):
+            self.tensor_dim(self.tensors[-1])
+
+    def materialize(self):
+        name, sizes = self.tensor()
+        type = tensor_type(sizes)
+        way = "blank" if self.portable else self.pick("blank", "writable", "other", "memref")
+        if way == "memref":
+            buffer = self.buffer()
+            if self.legacy and buffer.sizes == sizes:
+                self.emit(f"memref.tensor_store {name}, {buffer.name} : {buffer.type}")
+            else:
+                self.emit(
+                    f"bufferization.materialize_in_destination {name} in writable {buffer.name} : ({type}, {buffer.type}) -> ()"
+                )
+            return
+        if way == "writable":
+            buffer = self.alloc()
+            destination = self.read(buffer, self.pick("restrict writable", "restrict writable", "writable"))
+            self.freed.add(buffer.root)  # `restrict` promises that nothing else reaches it
+        else:
+            destination = self.blank_tensor(sizes) if way == "blank" else self.pick(*self.tensors)
+        target = tensor_type(destination[1])
+
+        def overwrite():
+            if self.legacy and target == type:
+                text = f"copy_tensor {name}, {destination[0]} : {type}"
+            else:
+                text = f"materialize_in_destination {name} in {destination[0]} : ({type}, {target}) -> {target}"
+            self.tensors.append((self.value(f"bufferization.{text}"), destination[1]))
+            self.extract()
+
+        self.control_flow(overwrite, self.tensors) if self.chance(0.2) else overwrite()
+        if way != "blank" and self.chance(0.4):
+            self.tensors.append(destination)
+            self.extract()
+
+    def dealloc_tensor(self):
+        if self.chance(0.5):
+            buffer = self.alloc()
+            self.tensors.append(self.read(buffer, ""))
+            self.freed.add(buffer.root)
+        else:
+            self.copied_tensor()
+        self.extract()
+        name, sizes = self.tensors.pop()
+        self.emit(f"bufferization.dealloc_tensor {name} : {tensor_type(sizes)}")
+
+    def build(self, pipeline, weights):
+        weights = COMMON | _CROSSINGS | weights
+        if self.portable:
+            # One-Shot Bufferize gives no meaning to a write or a free after `to_tensor`.
+            weights |= dict.fromkeys(("write", "free", "dealloc_tensor", "short_lived_clone", "window"), 0)
+        self.weights = weights
+        self.steps(weights, self.random.randint(3, 8))
+        self.extract()
+        self.load()
+        return self.finish(pipeline)
+
+
+_CROSSINGS = {
+    "to_tensor": 3,
+    "to_buffer": 4,
+    "round_trip": 4,
+    "overwritten_buffer": 4,
+    "dense": 1,
+    "tensor_cast": 2,
+    "extract": 2,
+    "tensor_dim": 2,
+    "dim": 2,
+    "blank_tensor": 1,
+    "copied_tensor": 1,
+    "materialize": 1,
+}
+
+
+def conversions(*arguments):
+    return Conversions(*arguments).build(
+        "bufferization-canonicalize", {"short_lived_clone": 1, "blank_tensor": 5, "copied_tensor": 4, "materialize": 3}
+    )
+
+
+def tensor_ops(*arguments):
+    return Conversions(*arguments).build("bufferize", {"materialize": 6, "copied_tensor": 3, "dealloc_tensor": 2})
+
+
+def casts_and_dims(*arguments):
+    """For `simplify`, alone and between the passes that it helps."""
+    b = Conversions(*arguments)
+    pipeline = b.pick("simplify", "bufferization-canonicalize,simplify")
+    return b.build(pipeline, {"cast": 6, "tensor_cast": 5, "dim": 5, "empty": 2, "clone": 1})
