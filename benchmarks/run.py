@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness import Bench
 
-SUITES = ["rebuild"]
+SUITES = ["rebuild", "regions"]
 
 
 def main() -> None:

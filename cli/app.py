@@ -16,6 +16,7 @@ _MODULES = {
     "passes": "running",
     "add": "modules",
     "show": "modules",
+    "explain": "history",
 }
 
 

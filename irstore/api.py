@@ -104,7 +104,8 @@ def run(
     elif split_input_file:
         raise UsageError("only text can be split")
     else:
-        result = runner.run_file(Source(source.text.encode(), path))
-    if store and cache and (warning := cache.warning()):
-        store.warn(warning)
+        result = runner.run_module(path, source.digest, source.nodes.session.fetch)
+    if store and cache:
+        for trouble in cache.troubles():
+            store.warn(trouble)
     return result

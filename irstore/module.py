@@ -1,19 +1,30 @@
-"""A module in the Merkle graph, read lazily."""
+"""A module in the Merkle graph. Its functions are loaded only when they are asked for."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
-from .runner.build import build_file
+from .errors import Error, brief
+from .ir.graph import Operation
+from .runner.build import build
+from .runner.inputs import resources_by_key
 from .runner.pipeline import Pipeline
 from .runner.pool import manual_collection
 from .runner.settings import Settings
-from .store.nodes import Nodes, Unit
-from .store.printing import print_module
+from .store.encoding import decode_whole, texts_in
+from .store.frame import alias_lines
+from .store.nodes import Container, Nodes, Unit
+from .store.printing import definitions_of, print_module, print_unit
 from .store.session import Session
 from .syntax.limits import allow_deep_recursion
 from .syntax.source import Source
+from .syntax.spelling import resources_named
+
+Path = tuple[int, ...]  # positions, from the outermost module inward
 
 
 class Module:
+    """Immutable. A symbol in a nested module is named by its path, as in `executable::variant::f`."""
+
     def __init__(self, nodes: Nodes, digest: bytes) -> None:
         allow_deep_recursion()
         self.nodes = nodes
@@ -31,11 +42,92 @@ class Module:
         """The text, a function at a time."""
         return print_module(self.nodes, self.digest)
 
+    def symbols(self) -> list[str]:
+        """Its functions, globals and other named ops, in order. Modules themselves are left out."""
+        return list(self._paths)
+
+    def function(self, symbol: str) -> str:
+        """The text of one symbol, after the aliases that it needs."""
+        unit = self.unit(symbol)
+        return alias_lines(self.nodes, definitions_of(self.nodes, unit)).decode() + print_unit(self.nodes, unit)
+
+    def load(self, symbol: str) -> Operation:
+        """The graph of one symbol. It is a copy, without use lists."""
+        return decode_whole(self.unit(symbol).body, self.nodes)
+
+    def replace(self, symbol: str, text: str) -> "Module":
+        """This module with the one op in `text` in place of that symbol. `Store.add` keeps it."""
+        new, _ = _read(self.nodes.session, Source(text.encode(), f"<@{symbol}>"), Settings(checks_symbols=False))
+        if not isinstance(new, Container) or len(new.members) != 1 or not isinstance(unit := new.members[0], Unit):
+            raise Error(f"the text that replaces @{brief(symbol)} must be one function or other symbol")
+        root, resources = self._contents
+        named = resources_named("\n".join(texts_in(self.nodes.bodies(unit.body))))
+        by_key = resources_by_key(self.nodes, resources)
+        aliases = [each for each in unit.definitions if self.nodes.get(each, "alias", "resource")[0] == "alias"]
+        unit = unit._replace(definitions=aliases + [by_key[name] for name in sorted(named) if name in by_key])
+        replaced = _with_member(root, self._path(symbol), unit)
+        module = Module(self.nodes, self.nodes.put_module(replaced, resources))
+        module._contents = replaced, resources
+        return module
+
+    def unit(self, symbol: str) -> Unit:
+        member = self._contents[0]
+        for position in self._path(symbol):
+            assert isinstance(member, Container)
+            member = member.members[position]
+        assert isinstance(member, Unit)
+        return member
+
+    def _path(self, symbol: str) -> Path:
+        symbol = symbol.removeprefix("@")
+        if symbol in self._paths:
+            return self._paths[symbol]
+        found = [name for name in self._paths if name.endswith("::" + symbol)]
+        if len(found) != 1:
+            raise Error(
+                f"@{brief(symbol)} could be {' or '.join(found[:4])}"
+                if found
+                else f"the module has no symbol @{brief(symbol)}"
+            )
+        return self._paths[found[0]]
+
+    @cached_property
+    def _contents(self) -> tuple[Unit | Container, list[bytes]]:
+        return self.nodes.module(self.digest)
+
+    @cached_property
+    def _paths(self) -> dict[str, Path]:
+        root = self._contents[0]
+        return dict(_named_paths(root, "", ())) if isinstance(root, Container) else {}
+
+
+def _named_paths(container: Container, prefix: str, path: Path) -> Iterator[tuple[str, Path]]:
+    """Of two with one name the later wins: an executable's export comes before its function."""
+    for position, member in enumerate(container.members):
+        if isinstance(member, Container):
+            yield from _named_paths(
+                member, prefix + f"{member.shell.symbol}::" * bool(member.shell.symbol), (*path, position)
+            )
+        elif member.symbol:
+            yield prefix + member.symbol, (*path, position)
+
+
+def _with_member(member: Unit | Container, path: Path, new: Unit) -> Unit | Container:
+    if not isinstance(member, Container):
+        return new
+    members = list(member.members)
+    members[path[0]] = _with_member(members[path[0]], path[1:], new)
+    return member._replace(members=members)
+
+
+def _read(session: Session, source: Source, settings: Settings) -> tuple[Unit | Container, list[bytes]]:
+    with manual_collection():
+        done = build(source, Pipeline("none"), session, None, settings._replace(prints=False))
+    return done.input.layout.tree([Unit(*member.before) for member in done.members]), done.input.resources
+
 
 def read(text: str | bytes, *, path: str = "<string>", jobs: int = 1) -> Module:
     """Read and verify MLIR text. No store is involved."""
+    nodes = Nodes(Session())
     source = Source(text.encode(errors="surrogateescape") if isinstance(text, str) else text, path)
-    with manual_collection():
-        build = build_file(source, Pipeline("none"), Session(), None, Settings(jobs, prints=False))
-    root = build.layout.tree([Unit(*member.before) for member in build.members])
-    return Module(build.nodes, build.nodes.put_module(root, build.resources))
+    return Module(nodes, nodes.put_module(*_read(nodes.session, source, Settings(jobs))))

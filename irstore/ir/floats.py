@@ -139,6 +139,4 @@ def _narrow_bits(number: float, type: str) -> int | None:
 
 
 def _dtype(type: str) -> Any:
-    return getattr(
-        import_module("ml_dtypes"), f"float{type[1]}_{type[2:].lower()}", None
-    )
+    return getattr(import_module("ml_dtypes"), f"float{type[1]}_{type[2:].lower()}", None)

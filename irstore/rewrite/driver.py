@@ -1,5 +1,7 @@
 """Apply passes to the open ops of a function or region."""
 
+import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 from ..errors import Error, RewriteError, brief
@@ -27,10 +29,11 @@ class StepError(RewriteError):
 
 
 class Driver:
-    def __init__(self, rewriter: Rewriter, size: int, limit: int | None = None) -> None:
+    def __init__(self, rewriter: Rewriter, size: int, nanoseconds: Counter[str], limit: int | None = None) -> None:
         self.rewriter = rewriter
         self.editor = rewriter.editor
         self.limit = limit
+        self.nanoseconds = nanoseconds
         self.after_pass: Callable[[Configured], None] | None = None
         self._most_steps = _STEPS_PER_OP * size + 1000
 
@@ -54,19 +57,20 @@ class Driver:
         ]:
             for seal in seals:
                 seal.open()
-        self.rewriter.options, self.rewriter.notes = each.options, {}
+        self.rewriter.options, self.rewriter.notes, started = each.options, {}, time.perf_counter_ns()
         if each.definition.survey:
             each.definition.survey(self.rewriter)
         for op in editor.contents()[0]:
             if op.block and each.by_class[type(op)]:
                 self._try(each, op)
+        self.nanoseconds[each.name] += time.perf_counter_ns() - started
         if self.after_pass:
             self.after_pass(each)
 
     def _visit_all(self, each: Configured, find_dead: bool) -> None:
         """Once the dead ops have been found, an op can die only by a change, which touches it."""
         editor, by_class, erases_dead = self.editor, each.by_class, each.erases_dead
-        self.rewriter.options, before = each.options, editor.changes
+        self.rewriter.options, before, started = each.options, editor.changes, time.perf_counter_ns()
         work = editor.contents()[0]
         wanted = {op_class for op_class in set(map(type, work)) if by_class[op_class]}
         if find_dead:
@@ -85,6 +89,7 @@ class Driver:
                 elif by_class[type(op)]:
                     self._try(each, op)
             work = list(editor.touched)
+        self.nanoseconds[each.name] += time.perf_counter_ns() - started
         if self.after_pass and editor.changes != before:
             self.after_pass(each)
 

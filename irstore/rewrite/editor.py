@@ -18,6 +18,18 @@ class Step(NamedTuple):
     origin: int
 
 
+class Opened(NamedTuple):
+    """A big region that was looked into, and the op that holds it."""
+
+    digest: bytes
+    origin: int
+    op: str
+
+    @classmethod
+    def of(cls, seal: Seal) -> "Opened":
+        return cls(seal.digest, seal.region.op.origin, seal.region.op.name)
+
+
 class Editor:
     """Every change goes through here, so the driver always knows whether there was one."""
 
@@ -28,7 +40,7 @@ class Editor:
         self.changes = 0
         self.touched: dict[Operation, None] = {}  # an ordered set
         self.visited: list[int] = []  # origins
-        self.opened: list[int] = []  # the first origin in each region that was unsealed
+        self.opened: list[Opened] = []
         self.has_shadows = False
         self.all_ops = [root]  # erased ones too
         self._listed_at = -1
@@ -53,7 +65,7 @@ class Editor:
         seals: list[Seal] = []
         flatten([region], ops, seals)
         self._link(ops, seals)
-        self.opened.append(seal.origins[0])
+        self.opened.append(Opened.of(seal))
         self.touched.update(dict.fromkeys(ops))
         self._listed_at = -1
         return ops

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from types import UnionType
 from typing import TYPE_CHECKING, Any, get_args
@@ -53,6 +54,8 @@ class Pass:
         on_module: Sequence[Rewrite] = (),
         survey: Callable[[Rewriter], None] | None = None,
     ) -> None:
+        if not re.fullmatch(r"[\w.-]+", name):
+            raise UsageError(f"'{name}' cannot name a pass: use letters, digits, '-', '_' and '.'")
         self.name = name
         self.rewrites = list(rewrites)
         self.summary = summary

@@ -2,6 +2,7 @@
 the cache only memoises it, for the function and for each big region inside.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ from ..ir.graph import Operation, Region, Seal, Value, dismantle
 from ..rewrite import regions
 from ..rewrite.context import CrossesBoundary, Summary, Symbol
 from ..rewrite.driver import Driver, LimitReached, StepError
-from ..rewrite.editor import Editor, Step
+from ..rewrite.editor import Editor, Opened, Step
 from ..rewrite.passes import Configured
 from ..rewrite.regions import Ancestor, Outcome, Situation, Surveyor, rebase
 from ..rewrite.rewriter import Rewriter
@@ -32,13 +33,13 @@ class Work:
     def __init__(self) -> None:
         self.ran = False
         self.visited: list[int] = []
-        self.regions: list[int] = []  # the first position in each big region that was computed
+        self.regions: list[Opened] = []  # the big regions that were computed
         self.reused_steps: list[range] = []
 
     def include(self, inner: "Work", origins: Sequence[int], first_step: int) -> None:
         self.ran |= inner.ran
         self.visited += [origins[origin] for origin in inner.visited if origin >= 0]
-        self.regions += [origins[origin] for origin in inner.regions if origin >= 0]
+        self.regions += [each._replace(origin=origins[each.origin]) for each in inner.regions if each.origin >= 0]
         self.reused_steps += [range(first_step + steps.start, first_step + steps.stop) for steps in inner.reused_steps]
 
 
@@ -64,6 +65,7 @@ class Engine:
         self.memo = memo
         self.world = world
         self.verify_each = verify_each
+        self.nanoseconds: Counter[str] = Counter()  # spent in each pass
         self._summaries: dict[bytes, Summary] = {}
         self._summary_keys: list[bytes] = []
         self._may_look_up = False
@@ -131,7 +133,7 @@ class Engine:
     def _apply(self, stage: Stage, rewriter: Rewriter, size: int, limit: int | None) -> tuple[Work, list[bytes]]:
         passes, editor = self.pipeline.configured(stage), rewriter.editor
         self._may_look_up = passes[0].definition.reads_symbols
-        work, keys, driver = Work(), list[bytes](), Driver(rewriter, size, limit)
+        work, keys, driver = Work(), list[bytes](), Driver(rewriter, size, self.nanoseconds, limit)
         if self.verify_each:
             driver.after_pass = lambda each: _verify(rewriter, each)
         try:
@@ -172,6 +174,7 @@ class Engine:
                 seal.open()
             else:
                 work.include(done[1], seal.origins, len(editor.steps))
+                work.regions += [Opened.of(seal)] if done[1].ran else []
                 if done[0].origins is None:
                     seal.settled = situation
                     continue
@@ -204,7 +207,6 @@ class Engine:
             return None
         except StepError as error:
             raise StepError(error.message, rebase(error.origin, seal.origins, 0)) from error.__cause__
-        work.regions.append(0)
         outcome = Outcome(seal.digest, None, [], [], keys)
         if rewriter.editor.changes or len(set(captures)) < len(captures):
             result = seal_region(region, self.nodes)

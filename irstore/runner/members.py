@@ -44,12 +44,12 @@ class Member(NamedTuple):
 class Report(NamedTuple):
     """Of a member that was not found whole in the cache."""
 
-    recomputed: list[str]
-    ran: bool
-    visited: int
-    regions: list[int]  # the line on which each big region that was computed starts
-    computed_steps: list[tuple[int, int]]
-    stale: Stale | None
+    recomputed: Sequence[str] = ()
+    ran: bool = False
+    visited: int = 0
+    regions: Sequence[tuple[bytes, int, str]] = ()  # each big one that was computed; its op's line and name
+    computed_steps: Sequence[tuple[int, int]] = ()
+    stale: Stale | None = None
 
 
 class LineError(Exception):
@@ -162,7 +162,8 @@ class Journey:
                 computed.append((first + start, first + steps.start - 1))
             start = max(start, steps.stop)
         visited = len({origin for origin in work.visited if origin >= 0})
-        regions = [self.lines[origin] for origin in sorted(set(work.regions)) if origin >= 0]
+        firsts = {each.origin: each for each in reversed(work.regions) if each.origin >= 0}
+        regions = [(digest, self.lines[origin], op) for digest, origin, op in firsts.values()]
         return Report(
             self._functions() if work.ran else [],
             work.ran,

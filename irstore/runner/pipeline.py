@@ -52,7 +52,8 @@ class Pipeline:
             self._load_users(load, passes, unknown)
         self.stages = [self._stage(ref) for ref in refs]
         self.text = ",".join(map(str, refs)) or "none"
-        self.key = key_of(self.code[CORE], [stage.key for stage in self.stages], sorted(self.declarations.items()))
+        self.reader_key = key_of(self.code[CORE], sorted(self.declarations.items()))
+        self.key = key_of(self.reader_key, [stage.key for stage in self.stages])
 
     def configured(self, stage: Stage) -> list[Configured]:
         from ..rewrite.passes import Configured

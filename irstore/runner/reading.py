@@ -4,8 +4,9 @@ from itertools import accumulate, repeat
 from typing import NamedTuple
 
 from ..dialects import by_name
-from ..dialects.builtin import Call, Function, Symbol
+from ..dialects.builtin import Call, Symbol
 from ..errors import InputError, TextError, brief
+from ..ir.declare import DECLARED
 from ..ir.form import QUOTED_SYMBOL, SYMBOL
 from ..ir.graph import Operation
 from ..ir.text import symbol_name
@@ -51,37 +52,34 @@ class Read(NamedTuple):
     unit: Unit
     locations: list[str]  # by position; empty if there are none
     offsets: list[int]
-    text: PieceText
-    defines: bool  # its symbol is certainly a definition
-    callees: list[str]
+    text: str
     keys: list[bytes]
 
     def lines(self) -> list[int]:
         """By position, counted from the piece's first line."""
         offsets = self.offsets
-        return list(accumulate(map(self.text.text.count, repeat("\n"), [0, *offsets], offsets)))
+        return list(accumulate(map(self.text.count, repeat("\n"), [0, *offsets], offsets)))
 
 
 class PieceReader:
-    def __init__(self, source: Source, world: World, nodes: Nodes, memo: Memo, code: bytes) -> None:
+    def __init__(self, source: Source, world: World, nodes: Nodes, code: bytes) -> None:
         self._source = source
         self._world = world
         self._nodes = nodes
-        self._memo = memo
         self._code = code
         self._spelling = Spelling(world.aliases)
         self._lines = Lines(self._spelling)
         self._definitions: dict[Alias, bytes] = {}
 
-    def read(self, piece: Piece) -> Read:
+    def read(self, piece: Piece, memo: Memo) -> Read:
         text = PieceText(self._source, piece)
         try:
-            return self._read(text)
+            return self._read(text.text, memo)
         except TextError as error:
             raise text.error(error.message, error.offset) from None
 
-    def _read(self, piece: PieceText) -> Read:
-        text, nodes, memo = piece.text, self._nodes, self._memo
+    def _read(self, text: str, memo: Memo) -> Read:
+        nodes = self._nodes
         aliases = sorted(possible_aliases(text))
         answers = [memo.ask("alias", name) for name in aliases]
         regions = RegionTexts(memo, key_of(self._code, aliases, answers)) if memo.enabled else None
@@ -100,10 +98,8 @@ class PieceReader:
         texts = texts_in(nodes.bodies(digest))
         locations = [reading.locations.get(each, "") for each in range(len(offsets))] if reading.locations else []
         stored_locations = nodes.put_locations(locations, self._define(locations))
-        unit = Unit(reading.symbol, digest, stored_locations, self._define(texts) + self._resources(texts))
-        defines = isinstance(op, Symbol) or (by_name.is_function(op.name) and op.name != "util.initializer")
-        callees = self._callees(digest) if isinstance(op, Function) else []
-        return Read(op, unit, locations, offsets, piece, defines, callees, regions.keys if regions else [])
+        unit = Unit(reading.symbol, digest, stored_locations, self._define(texts) + _resources(texts, memo))
+        return Read(op, unit, locations, offsets, text, regions.keys if regions else [])
 
     def _define(self, texts: list[str]) -> list[bytes]:
         aliases = self._spelling.definitions(texts)
@@ -112,22 +108,21 @@ class PieceReader:
                 self._definitions[alias] = self._nodes.put("alias", *alias, self._define([alias.value]))
         return [self._definitions[alias] for alias in aliases]
 
-    def _resources(self, texts: list[str]) -> list[bytes]:
-        names = sorted(resources_named("\n".join(texts)))
-        return [digest for name in names if (digest := self._memo.ask("resource", name))]
 
-    def _callees(self, digest: bytes) -> list[str]:
-        """None if a function lies inside this one, for then so does another table of symbols."""
-        forms = [
-            form
-            for body in self._nodes.bodies(digest)
-            for form in body.forms
-            if "@" in form[0] or "sym_name" in form[0]
-        ]
-        nested = [form[0] for form in forms if SYMBOL not in form[0] and QUOTED_SYMBOL not in form[0]]
-        if any(by_name.is_function(op_name(template)) for template in nested):
-            return []
-        calls = (form for template, count, _ in forms if issubclass((form := form_for(template, count)).op_class, Call))
-        return sorted(
-            {symbol_name(callee) for form in calls if "::" not in (callee := form.attributes.get("callee", "::"))}
-        )
+def _resources(texts: list[str], memo: Memo) -> list[bytes]:
+    return [digest for name in sorted(resources_named("\n".join(texts))) if (digest := memo.ask("resource", name))]
+
+
+def is_definition(name: str) -> bool:
+    """Whether an op of this name certainly defines the symbol that it starts with."""
+    return by_name.is_function(name) or any(issubclass(each, Symbol) for each in DECLARED.get(name, ()))
+
+
+def callees_of(nodes: Nodes, digest: bytes) -> list[str]:
+    """None if a function lies inside this one, for then so does another table of symbols."""
+    forms = [form for body in nodes.bodies(digest) for form in body.forms if "@" in form[0] or "sym_name" in form[0]]
+    inner = [template for template, _, _ in forms if SYMBOL not in template and QUOTED_SYMBOL not in template]
+    if any(by_name.is_function(op_name(template)) for template in inner):
+        return []
+    calls = [form_for(template, count) for template, count, _ in forms if op_name(template) in Call.names]
+    return sorted({symbol_name(name) for form in calls if "::" not in (name := form.attributes.get("callee", "::"))})

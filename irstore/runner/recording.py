@@ -11,36 +11,27 @@ import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..store.hashing import unpack
+from ..store.hashing import chunk_ends, key_of, unpack
 from ..store.session import Session
 
 if TYPE_CHECKING:
-    from .members import Report
+    from .products import Products
 
-# line, scope, symbol, op, regions, input, output, ops before, ops after, rewrites, trace
-Row = tuple[int, str, str | None, str, int, bytes, bytes | None, int | None, int | None, int, bytes | None]
+# scope, symbol, op, regions, input, output, ops before, ops after, rewrites, trace
+Row = tuple[str, str | None, str, int, bytes, bytes | None, int | None, int | None, int, bytes | None]
 
 
 class Part(NamedTuple):
     id: int
     position: int
-    line: int
-    rows: list[Row]
+    line: int | None
+    lines: list[int]  # of its members, counted from its own
+    rows: Sequence[Row]
 
 
 class Listing(NamedTuple):
     id: int
     parts: list[Part]
-
-
-class Miss(NamedTuple):
-    position: int
-    scope: str
-    symbol: str | None
-    body: bytes
-    line: int
-    regions: int
-    reports: Sequence[Report]
 
 
 class Run(NamedTuple):
@@ -59,6 +50,24 @@ class Run(NamedTuple):
     rewrites: int
     listing: int | None
     note: str | None = None
+
+
+def listing_of(rows: Sequence[Row], lines: Sequence[int | None]) -> Listing:
+    ends, parts = chunk_ends([row[1] for row in rows]), []
+    for start, end in zip([0, *ends], ends, strict=False):
+        first = lines[start]
+        offsets = [(line or 0) - (first or 0) for line in lines[start:end]]
+        parts.append(Part(short_id(key_of(offsets, rows[start:end])), start, first, offsets, rows[start:end]))
+    return Listing(short_id(key_of([part[:3] for part in parts])), parts)
+
+
+def traces_in(parts: Sequence[Part]) -> list[bytes]:
+    return [trace for part in parts for row in part.rows if (trace := row[-1])]
+
+
+def code_json(fingerprints: dict[str, bytes]) -> str:
+    """By hand, as importing json is a measurable part of a cached run. Names are checked to need no escapes."""
+    return "{" + ", ".join(f'"{name}": "{fingerprint.hex()[:16]}"' for name, fingerprint in fingerprints.items()) + "}"
 
 
 def short_id(digest: bytes) -> int:
@@ -104,14 +113,14 @@ def insert_listing(connection: sqlite3.Connection, listing: Listing, session: Se
         return
     places = [(listing.id, part.position, part.id, part.line) for part in listing.parts]
     connection.executemany("INSERT INTO listing_parts VALUES (?, ?, ?, ?)", places)
-    parts = sorted(new_parts(connection, listing))
+    parts = sorted(new_parts(connection, listing), key=lambda part: part.id)
     rows = [
-        (part.id, position, *row[:-1], row[-1] and short_id(row[-1]))
+        (part.id, position, part.lines[position], *row[:-1], row[-1] and short_id(row[-1]))
         for part in parts
         for position, row in enumerate(part.rows)
     ]
     connection.executemany("INSERT INTO part_members VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
-    traces = {short_id(trace): trace for part in parts for row in part.rows if (trace := row[-1])}
+    traces = {short_id(trace): trace for trace in traces_in(parts)}
     query = "SELECT 1 FROM trace_steps WHERE trace = ?"
     _insert_traces(
         connection,
@@ -135,11 +144,13 @@ def _insert_traces(connection: sqlite3.Connection, traces: dict[int, bytes], ses
     connection.executemany("INSERT INTO trace_steps VALUES (?, ?, ?, ?, ?)", rows)
 
 
-def insert_computed_steps(connection: sqlite3.Connection, run_id: int, misses: Sequence[Miss]) -> None:
-    """Steps count from 1 in the tables."""
+def insert_work(connection: sqlite3.Connection, run_id: int, products: Products) -> None:
+    """What this run computed itself. Steps count from 1 in the tables."""
+    times = [(run_id, name, nanoseconds / 1e9) for name, nanoseconds in products.nanoseconds.items()]
+    connection.executemany("INSERT INTO pass_times VALUES (?, ?, ?)", times)
     rows = [
         (run_id, miss.position, first + 1, last + 1)
-        for miss in misses
+        for miss in products.misses
         for report in miss.reports
         for first, last in report.computed_steps
     ]

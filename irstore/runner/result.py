@@ -1,9 +1,18 @@
 """What a run returns."""
 
-from ..errors import InputError
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ..errors import InputError
+    from ..module import Module
+    from ..store.session import Session
 
 
 class Result:
+    session: Session
+
     def __init__(self) -> None:
         self.chunks: list[bytes] = []  # the output, in pieces
         self.errors: list[InputError] = []  # of the splits that failed
@@ -24,6 +33,14 @@ class Result:
     @property
     def text(self) -> str:
         return self.output.decode()
+
+    @property
+    def module(self) -> Module:
+        """The output, to load functions from or to run further."""
+        from ..module import Module
+        from ..store.nodes import Nodes
+
+        return Module(Nodes(self.session), bytes.fromhex(self.output_hash))
 
     def stats(self) -> dict[str, object]:
         names = (

@@ -1,15 +1,16 @@
-"""One run: try the whole file, else build it; then check, store and record what came out."""
+"""One run: try the whole input, else build it; then check, store and record what came out."""
 
 from __future__ import annotations
 
 import sqlite3
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ..errors import Error, InputError, MissingObjectError
 from ..store.hashing import digest_of, key_of, pack, unpack
-from ..store.session import LOCAL, Session
+from ..store.session import LOCAL, Fetch, Session
 from ..syntax.source import SPLIT_MARKER, Source
 from . import recording
 from .cache import Cache
@@ -19,10 +20,7 @@ from .settings import Settings
 from .whole_file import Whole, get_all, get_list
 
 if TYPE_CHECKING:
-    from .build import Build
     from .products import Products
-
-Builder = Callable[[Session, Cache | None], "Build"]
 
 
 class Runner:
@@ -35,20 +33,17 @@ class Runner:
         self._records: list[Callable[[sqlite3.Connection], None]] = []
 
     def run_file(self, source: Source, split: bool = False) -> Result:
-        result = self._run_splits(source) if split else self._run_source(source)
-        return self._commit(result)
+        return self._commit(self._run_splits(source) if split else self._run(source.path, source))
 
-    def run_stored(self, name: str, identity: bytes, builder: Builder) -> Result:
-        return self._commit(self._run(name, key_of("stored", identity, self.pipeline.key), builder))
+    def run_module(self, name: str, digest: bytes, objects: Fetch) -> Result:
+        """`objects` gives the module's nodes, which the store may not have yet."""
+        self.session.fallback = objects
+        return self._commit(self._run(name, digest))
 
     def _commit(self, result: Result) -> Result:
-        def record_all(connection: sqlite3.Connection) -> None:
-            for record in self._records:
-                record(connection)
-
         if self.cache and self._records:
-            self.cache.commit(self.session, record_all)
-        result.dependencies = self.pipeline.files
+            self.cache.commit(self.session, self._records)
+        result.dependencies, result.session = self.pipeline.files, self.session
         return result
 
     def _run_splits(self, source: Source) -> Result:
@@ -56,7 +51,7 @@ class Runner:
         for index, piece in enumerate(source.cleaned().split()):
             total.chunks += [b"\n" + SPLIT_MARKER + b"\n"] if index else []
             try:
-                results.append(self._run_source(piece))
+                results.append(self._run(source.path, piece))
             except InputError as error:
                 total.errors.append(error)
             else:
@@ -66,74 +61,74 @@ class Runner:
         total.recomputed = sorted({name for each in results for name in each.recomputed})
         return total
 
-    def _run_source(self, source: Source) -> Result:
-        def builder(session: Session, cache: Cache | None) -> Build:
-            from .build import build_file
-
-            return build_file(source, self.pipeline, session, cache, self.settings)
-
-        return self._run(source.path, key_of(digest_of(source.data), source.first_line, self.pipeline.key), builder)
-
-    def _run(self, name: str, key: bytes, builder: Builder) -> Result:
-        started, result = time.time(), Result()
-        products = None
+    def _run(self, name: str, source: Source | bytes) -> Result:
+        started, result, products = time.time(), Result(), None
+        identity = source if isinstance(source, bytes) else (digest_of(source.data), source.first_line)
+        key = key_of(identity, self.pipeline.key, self.settings.max_rewrites)
         try:
-            whole = self._known_whole(key)
-            if whole:
+            if whole := self._known_whole(key):
                 result.chunks = get_all(self.session, get_list(self.session, whole.texts))
             else:
-                whole = (products := self._build(builder, self.session, self.cache, result)).whole
+                whole = (products := self._build(source, self.session, self.cache, result)).whole
         except MissingObjectError:
-            # Damage, or a `gc` at work. Start again, reading nothing, and store it all afresh.
             if not self.cache:
                 raise
-            fresh = Session()
-            whole = (products := self._build(builder, fresh, self.cache, result)).whole
+            # Damage, or a `gc` at work. Start again without the cache, and store it all afresh.
+            fresh = self._blank_session()
+            whole = (products := self._build(source, fresh, self.cache, result)).whole
             self.session.absorb(fresh.take_written())
         if self.verify_cache and self.cache:
-            self._verify(name, builder, result, whole)
-
-        result.input_hash, result.output_hash = whole.input.hex(), whole.output.hex()
-        result.regions, result.rewrites = whole.regions, whole.rewrites
-        result.regions_reused = whole.regions
-        for miss in products.misses if products else ():
-            computed = max(report.ran + len(report.regions) for report in miss.reports)
-            result.regions_reused -= min(miss.regions, computed)
-            result.ops_visited += max(report.visited for report in miss.reports)
-            result.recomputed += [symbol for report in miss.reports for symbol in report.recomputed]
-        result.recomputed = sorted(set(result.recomputed))
-        if products and self.settings.max_rewrites is not None:
-            key = key_of(key, self.settings.max_rewrites)
+            self._verify(name, source, result, whole)
         if products:
             self.session.put_entry(key, pack(whole), LOCAL)
-        self._records.append(
-            lambda connection: self._record(connection, name, key, started, seconds, whole, products, result)
+        _count(result, whole, products)
+        run = recording.Run(
+            recording.timestamp(started),
+            "run",
+            recording.storable(name),
+            self.pipeline.text,
+            recording.code_json(self.pipeline.code),
+            result.input_hash,
+            result.output_hash,
+            time.time() - started,
+            result.regions,
+            result.regions_reused,
+            result.rewrites,
+            whole.listing,
+            self.settings.note,
         )
-        seconds = time.time() - started
+        self._records.append(partial(self._record, key, run, products, result))
         return result
 
+    def _blank_session(self) -> Session:
+        session = Session()
+        session.fallback = self.session.fallback
+        return session
+
     def _known_whole(self, key: bytes) -> Whole | None:
-        data = self.cache and self.settings.may_reuse and self.session.entry(key, LOCAL)
+        data = self.settings.may_reuse and self.session.entry(key, LOCAL)
         if not data or not self.cache:
             return None
         whole = Whole(*unpack(data))
         return whole if self.cache.query(lambda connection: recording.has_listing(connection, whole.listing)) else None
 
-    def _build(self, builder: Builder, session: Session, cache: Cache | None, result: Result) -> Products:
+    def _build(self, source: Source | bytes, session: Session, cache: Cache | None, result: Result) -> Products:
         from .pool import manual_collection
 
         with manual_collection():
+            from .build import build
             from .products import products_of
 
-            products = products_of(builder(session, cache))
+            products = products_of(build(source, self.pipeline, session, cache, self.settings))
             result.chunks = get_all(session, products.texts)
-            if cache:
-                _fetch_new_traces(cache, session, products)
+            if cache:  # now, while a missing trace can still be made again
+                parts = cache.query(lambda connection: recording.new_parts(connection, products.listing))
+                get_all(session, recording.traces_in(products.listing.parts if parts is None else parts))
         return products
 
-    def _verify(self, name: str, builder: Builder, result: Result, whole: Whole) -> None:
+    def _verify(self, name: str, source: Source | bytes, result: Result, whole: Whole) -> None:
         clean = Result()
-        expected = self._build(builder, Session(), None, clean).whole
+        expected = self._build(source, self._blank_session(), None, clean).whole
         if clean.output != result.output:
             pairs = zip(result.output.splitlines(), clean.output.splitlines(), strict=False)
             line = next((number for number, (one, other) in enumerate(pairs, 1) if one != other), 1)
@@ -142,48 +137,25 @@ class Runner:
             raise Error(f"the cached modules or history for {name} differ from a clean run's")
 
     def _record(
-        self,
-        connection: sqlite3.Connection,
-        name: str,
-        key: bytes,
-        started: float,
-        seconds: float,
-        whole: Whole,
-        products: Products | None,
-        result: Result,
+        self, key: bytes, run: recording.Run, products: Products | None, result: Result, connection: sqlite3.Connection
     ) -> None:
-        code = ", ".join(f'"{each}": "{fingerprint.hex()[:16]}"' for each, fingerprint in self.pipeline.code.items())
-        limit = self.settings.max_rewrites
-        run = recording.Run(
-            recording.timestamp(started),
-            "run",
-            recording.storable(name),
-            self.pipeline.text,
-            f"{{{code}}}",
-            result.input_hash,
-            result.output_hash,
-            seconds,
-            result.regions,
-            result.regions_reused,
-            result.rewrites,
-            whole.listing,
-            None if limit is None else f"--max-rewrites {limit}",
-        )
-        result.run_id = recording.insert_run(connection, run)
+        run_id = result.run_id = recording.insert_run(connection, run)
         recording.touch_root(connection, key)
         if products:
+            from ..store.nodes import Nodes
+            from .reasons import insert_reasons
+
             recording.insert_listing(connection, products.listing, self.session)
-            recording.insert_computed_steps(connection, result.run_id, products.misses)
+            recording.insert_work(connection, run_id, products)
+            insert_reasons(connection, run_id, run, products.misses, Nodes(self.session))
 
 
-def _fetch_new_traces(cache: Cache, session: Session, products: Products) -> None:
-    """Now, while a missing one can still be made again, and not in the middle of the write."""
-    parts = products.listing.parts
-
-    def narrow(connection: sqlite3.Connection) -> bool:
-        nonlocal parts
-        parts = recording.new_parts(connection, products.listing)
-        return True
-
-    cache.query(narrow)
-    get_all(session, [trace for part in parts for row in part.rows if (trace := row[-1])])
+def _count(result: Result, whole: Whole, products: Products | None) -> None:
+    result.input_hash, result.output_hash = whole.input.hex(), whole.output.hex()
+    result.regions, result.regions_reused, result.rewrites = whole.regions, whole.regions, whole.rewrites
+    recomputed = set()
+    for miss in products.misses if products else ():
+        result.regions_reused -= min(miss.row[3], max(report.ran + len(report.regions) for report in miss.reports))
+        result.ops_visited += max(report.visited for report in miss.reports)
+        recomputed.update([symbol for report in miss.reports for symbol in report.recomputed])
+    result.recomputed = sorted(recomputed)

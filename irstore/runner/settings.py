@@ -10,8 +10,17 @@ class Settings(NamedTuple):
     max_rewrites: int | None = None
     progress: Callable[[int, int], None] | None = None  # is told the work done, and the whole
     prints: bool = True
+    checks_symbols: bool = True
 
     @property
     def may_reuse(self) -> bool:
-        """To check or count each step, the passes must really run."""
-        return not self.verify_each and self.max_rewrites is None
+        return self.note is None
+
+    @property
+    def note(self) -> str | None:
+        """The flag for which the passes must really run, to check or count each step."""
+        return (
+            f"--max-rewrites {self.max_rewrites}"
+            if self.max_rewrites is not None
+            else "--verify-each" * self.verify_each or None
+        )

@@ -68,16 +68,17 @@ def rewrite_module(
     return [positions[index] for index, _ in applied]
 
 
-def fill_tables(engine: Engine, layout: Layout, members: Sequence[Member]) -> None:
+def fill_tables(engine: Engine, layout: Layout, members: Sequence[Member]) -> list[bytes]:
+    """Returns the keys of the entries that it used."""
     units = [Unit(*member.after) if member.after else None for member in members]
     for shell, scope in layout.inner.items():
         assert scope.parent
         scope.names = [*scope.parent.names, members[shell].op]
         definitions_last = sorted(scope.members, key=lambda each: members[each].defines)
         scope.symbols = {unit.symbol: unit for each in definitions_last if (unit := units[each]) and unit.symbol}
-        scope.written = set()
+        scope.written, scope.mutable = set(), set()
     if not any(member.op in _GLOBALS for member in members):
-        return
+        return []
 
     keys = {
         position: key_of("writes", engine.pipeline.code[CORE], unit.body, unit.definitions)
@@ -89,9 +90,11 @@ def fill_tables(engine: Engine, layout: Layout, members: Sequence[Member]) -> No
         unit = units[position]
         assert unit
         if (found := engine.memo.lookup(key)) is None:
-            found = _may_write(engine, unit)
+            found = *_may_write(engine, unit), members[position].op in _GLOBALS and _is_mutable(engine, unit)
             engine.memo.store(key, found, len(engine.memo.asked))
-        plain, qualified = found
+        plain, qualified, is_mutable = found
+        if is_mutable and unit.symbol:
+            layout.scopes[position].mutable.add(unit.symbol)
         # An op that is no declared symbol may only have been naming a global.
         own = [unit.symbol] if unit.symbol and not members[position].defines else []
         for name in plain + own:
@@ -101,6 +104,12 @@ def fill_tables(engine: Engine, layout: Layout, members: Sequence[Member]) -> No
                 outer = None if name in outer.symbols and name not in own else outer.parent
         for scope in layout.inner.values() if qualified else ():
             scope.written.update(qualified)
+    return list(keys.values())
+
+
+def _is_mutable(engine: Engine, unit: Unit) -> bool:
+    op = _linked(engine, unit)
+    return isinstance(op, util.AnyGlobal) and op.mutable
 
 
 def _may_write(engine: Engine, unit: Unit) -> tuple[list[str], list[str]]:

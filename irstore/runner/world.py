@@ -14,14 +14,15 @@ from ..syntax.spelling import aliases_named
 class Scope:
     """One module or executable."""
 
-    def __init__(self, parent: "Scope | None" = None) -> None:
+    def __init__(self, parent: "Scope | None" = None, shell: int = -1) -> None:
         self.parent = parent
         self.depth: int = parent.depth + 1 if parent else 0
-        self.shell = -1  # the position of its own op among the members of the file
+        self.shell = shell  # the position of its own op among the members of the file
         self.members: list[int] = []
         self.names: list[str] = []  # of its op and those around it, outermost first
         self.symbols: dict[str, Unit] = {}
         self.written: set[str] = set()
+        self.mutable: set[str] = set()
 
 
 class AliasTexts(Mapping[str, str]):
@@ -58,7 +59,11 @@ class World:
         if kind == "containers":
             return self.scope.names
         unit = self.scope.symbols.get(name)
-        return unit and [key_of(unit.body, unit.definitions).hex(), name in self.scope.written]
+        return unit and [
+            key_of(unit.body, unit.definitions).hex(),
+            name in self.scope.written,
+            name in self.scope.mutable,
+        ]
 
     def _alias(self, name: str, depth: int) -> bytes | None:
         if name not in self._aliases and name in self.aliases and depth <= MAX_ALIAS_DEPTH:

@@ -5,7 +5,7 @@ from itertools import chain
 
 from ..ir.body import NUMBER_ARGUMENTS, SEPARATE_RESULTS, Body, Code
 from ..ir.form import ARGUMENT, OPERAND, REGION, SUCCESSOR, Form
-from ..ir.graph import Block, Operation, Region, Seal, Value, dismantle
+from ..ir.graph import Block, Operation, Region, Seal, Value, dismantle, flatten
 from ..syntax.forms import form_for
 from .nodes import Nodes
 
@@ -185,6 +185,18 @@ def decode_function(body: Body, nodes: Nodes) -> Operation:
     op = region.open_blocks[0].first
     assert op
     region.open_blocks[0].remove(op)
+    return op
+
+
+def decode_whole(digest: bytes, nodes: Nodes) -> Operation:
+    """With its big regions open."""
+    op = decode_function(nodes.body(digest), nodes)
+    seals: list[Seal] = []
+    flatten(op.regions, [], seals)
+    for seal in seals:  # the list grows
+        seal.region.seal = None
+        decode_region(seal.region, nodes.body(seal.digest), nodes, seal.operands, seal.origins)
+        flatten([seal.region], [], seals)
     return op
 
 

@@ -3,12 +3,14 @@
 from collections.abc import Iterable
 from itertools import groupby
 
+from ..errors import Error
 from .nodes import Nodes
 
 
 def alias_lines(nodes: Nodes, definitions: Iterable[bytes]) -> bytes:
     """Each alias once, after those that it names."""
     lines: dict[bytes, str] = {}
+    names: dict[str, bytes] = {}
 
     def visit(digests: list[bytes]) -> None:
         nodes.session.prefetch(digests)
@@ -17,9 +19,11 @@ def alias_lines(nodes: Nodes, definitions: Iterable[bytes]) -> bytes:
                 kind, *fields = nodes.get(digest, "alias", "resource")
                 if kind == "alias":
                     visit(fields[2])
+                    if names.setdefault(fields[0], digest) != digest:
+                        raise Error(f"two functions give the alias {fields[0]} different values")
                 lines[digest] = f"{fields[0]} = {fields[1]}\n" if kind == "alias" else ""
 
-    visit(list(definitions))
+    visit(list(dict.fromkeys(definitions)))
     return "".join(lines.values()).encode()
 
 

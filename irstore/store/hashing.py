@@ -1,13 +1,16 @@
 """Canonical bytes, and the hashes that name them."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import msgpack
 from xxhash import xxh3_128_digest as digest_of
+from xxhash import xxh32_intdigest
 
-__all__ = ["DIGEST_SIZE", "digest_of", "is_intact", "key_of", "pack", "seal_entry", "unpack"]
+__all__ = ["DIGEST_SIZE", "chunk_ends", "digest_of", "is_intact", "key_of", "pack", "seal_entry", "unpack"]
 
 DIGEST_SIZE = 16
+_CHUNK_AVERAGE, _CHUNK_MOST = 32, 256
 _packer = msgpack.Packer()
 
 
@@ -32,3 +35,12 @@ def seal_entry(key: bytes, payload: bytes) -> bytes:
 def is_intact(id: bytes, data: bytes) -> bool:
     """Whether this is the object, or an entry, of that name."""
     return digest_of(data) == id or digest_of(id + data[DIGEST_SIZE:]) == data[:DIGEST_SIZE]
+
+
+def chunk_ends(symbols: Iterable[str | None]) -> list[int]:
+    """Where to cut a long list. The names decide, so an edit or an insertion changes one chunk."""
+    ends, count = [0], 0
+    for count, symbol in enumerate(symbols, 1):
+        if (symbol and xxh32_intdigest(symbol.encode()) % _CHUNK_AVERAGE == 0) or count - ends[-1] == _CHUNK_MOST:
+            ends.append(count)
+    return ends[1:] if ends[-1] == count else [*ends[1:], count]

@@ -1,18 +1,15 @@
 """The nodes of a module's Merkle graph. docs/format.md describes each."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
-
-from xxhash import xxh32_intdigest
 
 from ..errors import MissingObjectError
 from ..ir.body import Body
-from .hashing import pack, unpack
+from .hashing import chunk_ends, pack, unpack
 from .session import Session
 
 FORMAT_VERSION = 1
 _LONG_TEMPLATE = 16384  # a constant this big is an object of its own, shared by all that hold it
-_CHUNK_AVERAGE, _CHUNK_MOST = 32, 256
 
 
 class Unit(NamedTuple):
@@ -106,15 +103,6 @@ class Nodes:
     def module(self, digest: bytes) -> tuple[Unit | Container, list[bytes]]:
         _, _, root, resources = self.get(digest, "module")
         return self.member(root), resources
-
-
-def chunk_ends(symbols: Iterable[str | None]) -> list[int]:
-    """Where to cut a long list. The names decide, so an edit or an insertion changes one chunk."""
-    ends, count = [0], 0
-    for count, symbol in enumerate(symbols, 1):
-        if (symbol and xxh32_intdigest(symbol.encode()) % _CHUNK_AVERAGE == 0) or count - ends[-1] == _CHUNK_MOST:
-            ends.append(count)
-    return ends[1:] if ends[-1] == count else [*ends[1:], count]
 
 
 def units_of(member: Unit | Container) -> Iterator[Unit]:

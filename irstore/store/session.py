@@ -21,6 +21,7 @@ class Session:
 
     def __init__(self, local: Fetch | None = None, remote: Fetch | None = None) -> None:
         self.written = new_batch()
+        self.fallback: Fetch | None = None  # for the nodes of a module that the store may lack
         self._local = local
         self._remote = remote
         self._known: dict[bytes, bytes | None] = {}
@@ -31,12 +32,17 @@ class Session:
         if not wanted:
             return
         found = self._local(wanted) if self._local else {}
-        if self._remote and group != LOCAL and len(found) < len(wanted):
-            shared = self._remote([id for id in wanted if id not in found])
-            self.written[group] |= shared
-            found |= shared
+        for source in (self.fallback if group == NODES else None, self._remote if group != LOCAL else None):
+            if source and len(found) < len(wanted):
+                copied = source([id for id in wanted if id not in found])
+                self.written[group] |= copied
+                found |= copied
         known.update(dict.fromkeys(wanted))
         known.update(found)
+
+    def fetch(self, ids: Sequence[bytes]) -> dict[bytes, bytes]:
+        self.prefetch(ids)
+        return {id: data for id in ids if (data := self._known[id]) is not None}
 
     def get(self, id: bytes) -> bytes:
         data = self._known.get(id)

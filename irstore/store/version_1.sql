@@ -41,7 +41,7 @@ CREATE TABLE listing_parts (
     listing INTEGER NOT NULL,
     position INTEGER NOT NULL,
     part INTEGER NOT NULL,
-    line INTEGER NOT NULL,
+    line INTEGER,
     PRIMARY KEY (listing, position)
 ) WITHOUT ROWID;
 CREATE TABLE part_members (
@@ -89,6 +89,22 @@ CREATE TABLE computed_steps (
     last INTEGER NOT NULL,
     PRIMARY KEY (run, position, first)
 ) WITHOUT ROWID;
+CREATE TABLE pass_times (
+    run INTEGER NOT NULL,
+    pass TEXT NOT NULL,
+    seconds REAL NOT NULL,
+    PRIMARY KEY (run, pass)
+) WITHOUT ROWID;
+CREATE VIEW functions AS
+SELECT r.id AS run_id, m.symbol, m.scope, m.op, p.line + m.line AS line,
+       lower(hex(m.input_hash)) AS input_hash, nullif(lower(hex(m.output_hash)), '') AS output_hash,
+       m.ops_before, m.ops_after, m.rewrites, x.run IS NULL AS reused, x.cause, x.reason,
+       p.position + m.position AS position
+FROM run_log r
+CROSS JOIN listing_parts p ON p.listing = r.listing
+CROSS JOIN part_members m ON m.part = p.part
+LEFT JOIN misses x ON x.run = r.id AND x.position = p.position + m.position
+WHERE m.regions > 0;
 CREATE VIEW runs AS
 SELECT id, started_at, input, pipeline, input_hash, output_hash, seconds, regions, regions_reused,
        rewrites, command, note
@@ -99,7 +115,7 @@ SELECT r.id AS run_id, m.symbol, s.step, k.pass, k.rewrite, k.op,
            SELECT 1 FROM computed_steps c
            WHERE c.run = r.id AND c.position = p.position + m.position AND s.step BETWEEN c.first AND c.last
        ) AS cached,
-       coalesce(s.loc, r.input || ':' || (p.line + m.line + s.line)) AS location,
+       coalesce(s.loc, r.input || ':' || (p.line + m.line + s.line), r.input) AS location,
        p.line + m.line + s.line AS line, s.loc, m.scope, p.position + m.position AS position
 FROM run_log r
 CROSS JOIN listing_parts p ON p.listing = r.listing
