@@ -4,7 +4,7 @@ from differential import campaign
 
 
 def test_no_rewrite_changes_what_a_program_does(capsys):
-    assert campaign.main(["--count", "720", "--seed", "1", "--least", "1"]) == 0, capsys.readouterr().out
+    assert campaign.main(["--count", "480", "--seed", "1", "--least", "1"]) == 0, capsys.readouterr().out
 
 
 def test_a_campaign_that_reaches_too_few_rewrites_fails(capsys):

@@ -113,7 +113,6 @@ class Globals(Flow):
 
 def global_accesses(*arguments):
     b = Globals(*arguments)
-    # IREE erases the restoring store even after another one.
-    return b.build(
-        "flow-canonicalize", {"read": 4, "write": 4, "nest": 1, "save_and_restore": 0 if b.portable else 2.5}
-    )
+    # IREE erases a restoring store even after another one, and a store that only a region reads.
+    between = {} if b.portable else {"nest": 1, "save_and_restore": 2.5}
+    return b.build("flow-canonicalize", {"read": 4, "write": 4, **between})
