@@ -84,6 +84,8 @@ class PieceReader:
         answers = [memo.ask("alias", name) for name in aliases]
         regions = RegionTexts(memo, key_of(self._code, aliases, answers)) if memo.enabled else None
         reading = Reader(text, self._lines, regions).read()
+        if regions and not regions.types_agree():
+            reading, regions = Reader(text, self._lines).read(), None
         op, offsets = reading.op, reading.offsets
         if fault := find_fault(op, reading.ops, reading.has_forward_uses):
             raise TextError(f"'{brief(fault[0].name)}' op {fault[1]}", offsets[fault[0].origin])

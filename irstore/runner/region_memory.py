@@ -34,6 +34,7 @@ class RegionTexts:
         self._salt = salt  # the code of the reader, and the values of the function's aliases
         self._guesses: dict[int, tuple[int, bytes]] = {}
         self._noticed: list[_Noticed] = []
+        self._assumed: list[tuple[Value, str]] = []
         self._never_closed: set[str] = set()
         self.keys: list[bytes] = []
 
@@ -57,10 +58,11 @@ class RegionTexts:
         digest, captures, types, local_names, offsets, locations = known
         scopes = reader.scopes
         operands = [value for name in captures if (value := scopes.values.get(name))]
-        if [value.type for value in operands] != types or len(set(operands)) != len(captures):
+        if len(set(operands)) != len(captures):
             return None
         if not (scopes.values.keys().isdisjoint(local_names) and scopes.pending.keys().isdisjoint(local_names)):
             return None
+        self._assumed += zip(operands, types, strict=True)
         first = len(reader.offsets)
         reader.offsets += map(start.__add__, offsets)
         reader.locations.update((first + position, location) for position, location in locations)
@@ -86,6 +88,10 @@ class RegionTexts:
                     [(each - origin, reader.locations[each]) for each in positions if each in reader.locations],
                 )
             )
+
+    def types_agree(self) -> bool:
+        """With those that the skipped regions were verified for. An argument has its type only once its op is read."""
+        return all(value.type == type for value, type in self._assumed)
 
     def remember(self) -> None:
         """Call once the function has been verified and its big regions sealed."""

@@ -54,3 +54,10 @@ def test_links_lead_to_files():
     ]
     assert links
     assert [link for link in links if not link.exists()] == []
+
+
+def test_the_library_example():
+    Path("examples").symlink_to(ROOT / "examples")
+    names = {}
+    exec(re.search(r"(?s)```python\n(.*?)```", (ROOT / "docs/library.md").read_text())[1], names)
+    assert "arith.constant true" in names["result"].text
