@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness import Bench
 
-SUITES = ["rebuild", "regions"]
+SUITES = ["rebuild", "regions", "wrapping"]
 
 
 def main() -> None:

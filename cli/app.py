@@ -13,6 +13,7 @@ from irstore.errors import Error, InputError, RewriteError, UsageError
 
 _MODULES = {
     "run": "running",
+    "exec": "wrapping",
     "passes": "running",
     "add": "modules",
     "show": "modules",
@@ -50,6 +51,12 @@ class _Group(click.Group):
 
 @click.group("irstore", cls=_Group, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(irstore.__version__, prog_name="irstore")
+@click.version_option(
+    os.path.join(os.path.dirname(irstore.__file__), "cmake"),
+    "--cmake-dir",
+    message="%(version)s",
+    help="Print the folder of Irstore.cmake and exit.",
+)
 @click.option("--db", metavar="PATH", help="The store, as each command's own --db.")
 def main(db: str | None) -> None:
     """Rewrite MLIR incrementally, and keep the history of every rewrite.

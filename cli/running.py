@@ -1,18 +1,24 @@
 """`run` and `passes`."""
 
+import os
 from typing import Any
 
 import click
 
-from irstore import api
-from irstore.errors import UsageError
+from irstore import api, files
+from irstore.errors import InputError, UsageError
+from irstore.runner.result import Result
 
 from . import common
 
 
 @click.command()
-@click.argument("input")
-@common.output_option
+@click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
+@click.option(
+    "-o", "--output", "outputs", metavar="OUT", multiple=True, help="One for each input. [default: standard output]"
+)
+@click.option("--output-dir", metavar="DIR", help="Write each output here, under its input's file name.")
+@click.option("--depfile", metavar="FILE", help="Write a Make rule that lists the files of loaded passes.")
 @click.option(
     "-p",
     "--passes",
@@ -32,8 +38,10 @@ from . import common
 @common.jobs_option
 @common.db_option
 def run(
-    input: str,
-    output: str,
+    inputs: tuple[str, ...],
+    outputs: tuple[str, ...],
+    output_dir: str | None,
+    depfile: str | None,
     no_cache: bool,
     stats_json: str | None,
     tool: str | None,
@@ -41,29 +49,49 @@ def run(
     db: str | None,
     **options: Any,
 ) -> None:
-    """Run passes over INPUT, recomputing only what changed. `-` is standard input.
+    """Run passes over each INPUT, recomputing only what changed. `-` is standard input.
 
     \b
     Example:
       irstore run model.mlir -p default -o model.opt.mlir
     """
-    if output.endswith(".mlirbc") and not tool:
+    outputs = _outputs_for(inputs, outputs, output_dir)
+    if not tool and any(output.endswith(".mlirbc") for output in outputs):
         raise UsageError("writing bytecode needs --tool, with a compiler such as mlir-opt")
-    data, path = common.read_input(input, tool)
-    store = None if no_cache else common.open_store(db)
-    result = api.run(data, store=store, path=path, jobs=jobs or common.core_count(), **options)
-    chunks = result.chunks
-    if tool and output.endswith(".mlirbc"):
-        from irstore.bytecode import to_bytecode
+    store, results, errors = None if no_cache else common.open_store(db), {}, []
+    for input, output in zip(inputs, outputs, strict=True):
+        data, path = common.read_input(input, tool)
+        try:
+            result = results[output] = api.run(
+                data, store=store, path=path, jobs=jobs or common.core_count(), **options
+            )
+        except InputError as error:
+            errors.append(error)
+            continue
+        errors += result.errors
+        if tool and output.endswith(".mlirbc"):
+            from irstore.bytecode import to_bytecode
 
-        chunks = [to_bytecode(tool, result.output, output)]
-    common.write_output(output, chunks)
-    if stats_json:
-        common.write_json(stats_json, result.stats())
-    for error in result.errors:
-        click.echo(error, err=True)
-    if result.errors:
+            result.chunks = [to_bytecode(tool, result.output, output)]
+        common.write_output(output, result.chunks)
+    if stats_json and results:
+        common.write_json(stats_json, Result.combined(list(results.values())).stats())
+    if depfile and results:
+        common.write_output(depfile, [files.depfile(output, result.dependencies) for output, result in results.items()])
+    for each in errors:
+        click.echo(each, err=True)
+    if errors:
         raise SystemExit(1)
+
+
+def _outputs_for(inputs: tuple[str, ...], outputs: tuple[str, ...], folder: str | None) -> tuple[str, ...]:
+    if folder is not None:
+        outputs += tuple(os.path.join(folder, os.path.basename(input)) for input in inputs)
+    if len(set(outputs := outputs or ("-",))) != len(inputs) or len(outputs) != len(inputs):
+        raise UsageError("each input needs an output of its own: give one -o for each, or --output-dir")
+    if folder:
+        os.makedirs(folder, exist_ok=True)
+    return outputs
 
 
 @click.command()

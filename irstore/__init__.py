@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from .api import Store, run
+    from .api import Store, execute, run
     from .errors import Error, InputError, RewriteError, StoreError, UsageError
     from .module import Module, read
     from .runner.result import Result
@@ -27,12 +27,20 @@ __all__ = [
     "Store",
     "StoreError",
     "UsageError",
+    "execute",
     "read",
     "run",
 ]
 
 # Names are imported on first use: a cached run should not pay for the reader.
-_HOMES = {"Store": "api", "run": "api", "Module": "module", "read": "module", "Result": "runner.result"}
+_HOMES = {
+    "Store": "api",
+    "run": "api",
+    "execute": "api",
+    "Module": "module",
+    "read": "module",
+    "Result": "runner.result",
+}
 
 # In a checkout, `passes` and `cli` lie beside this folder and not in it.
 if not os.path.isdir(os.path.join(__path__[0], "passes")):

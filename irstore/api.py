@@ -75,6 +75,20 @@ class Store:
         return self.module(hash_or_name).text
 
 
+def execute(command: Sequence[str], *, store: Store, verify_cache: bool = False) -> tuple[int, dict[str, object]]:
+    """Run `mlir-opt` or a tool like it through the cache, on this process's standard streams.
+
+    Returns its exit status, negative if a signal ended it, and the figures of `--stats-json`.
+    """
+    from .wrapper.execute import Execution
+
+    execution = Execution(command, cache := Cache(store.database), verify_cache)
+    status = execution.run()
+    for trouble in cache.troubles():
+        store.warn(trouble)
+    return status, execution.stats()
+
+
 def run(
     source: str | bytes | Module,
     pipeline: str = "default",

@@ -1,5 +1,1 @@
-"""Declarations of the ops that passes reason about. Importing this package registers them."""
-
-from . import arith, bufferization, builtin, flow, hal, hal_runtime, memref, scf, tensor, util
-
-__all__ = ["arith", "bufferization", "builtin", "flow", "hal", "hal_runtime", "memref", "scf", "tensor", "util"]
+"""Declarations of the ops that passes reason about, and what is known of others by name."""

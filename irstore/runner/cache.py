@@ -27,6 +27,14 @@ class Cache:
         """A connection must not cross a fork. Each side opens its own when it next needs one."""
         self.database.close()
 
+    def prepare_in_background(self) -> None:
+        """While this process only waits: load the code that creates a store, which takes a fifth of a second."""
+        if not self.database.exists():
+            from importlib import import_module
+            from threading import Thread
+
+            Thread(target=import_module, args=["irstore.store.migrations"]).start()
+
     def query(self, ask: Callable[[sqlite3.Connection], T]) -> T | None:
         """None if there is no store to ask."""
 

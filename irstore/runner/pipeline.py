@@ -43,7 +43,7 @@ class Pipeline:
         self.builtin = import_module("irstore.passes")
         self.files: list[str] = []  # all that users' passes were read from
         self.declarations: dict[str, bytes] = {}  # a fingerprint for each op that users declared
-        self.code = {CORE: _core_fingerprint()}
+        self.code = {CORE: source_fingerprint(*_CORE_FOLDERS)}
         self._users: dict[str, Pass] = {}
         self._configured: dict[str, list[Configured]] = {}
         refs = [ref for ref in _parse(text) if ref.name != "none"]
@@ -114,10 +114,8 @@ def _sources(folder: str) -> list[str]:
 
 
 @cache
-def _core_fingerprint() -> bytes:
-    return key_of(
-        [file_fingerprint(path) for folder in _CORE_FOLDERS for path in _sources(os.path.join(_PACKAGE, folder))]
-    )
+def source_fingerprint(*folders: str) -> bytes:
+    return key_of([file_fingerprint(path) for folder in folders for path in _sources(os.path.join(_PACKAGE, folder))])
 
 
 @cache

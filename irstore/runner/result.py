@@ -26,6 +26,17 @@ class Result:
         self.rewrites = 0
         self.dependencies: list[str] = []  # the files that users' passes were loaded from
 
+    @classmethod
+    def combined(cls, results: list[Result]) -> Result:
+        """The figures of several runs together."""
+        if len(results) == 1:
+            return results[0]
+        total = cls()
+        for name in ("regions", "regions_reused", "ops_visited", "rewrites"):
+            setattr(total, name, sum(getattr(each, name) for each in results))
+        total.recomputed = sorted({name for each in results for name in each.recomputed})
+        return total
+
     @property
     def output(self) -> bytes:
         return b"".join(self.chunks)

@@ -47,18 +47,17 @@ class Runner:
         return result
 
     def _run_splits(self, source: Source) -> Result:
-        total, results = Result(), []
+        chunks, errors, results = [], [], []
         for index, piece in enumerate(source.cleaned().split()):
-            total.chunks += [b"\n" + SPLIT_MARKER + b"\n"] if index else []
+            chunks += [b"\n" + SPLIT_MARKER + b"\n"] if index else []
             try:
                 results.append(self._run(source.path, piece))
             except InputError as error:
-                total.errors.append(error)
+                errors.append(error)
             else:
-                total.chunks += results[-1].chunks
-        for name in ("regions", "regions_reused", "ops_visited", "rewrites"):
-            setattr(total, name, sum(getattr(each, name) for each in results))
-        total.recomputed = sorted({name for each in results for name in each.recomputed})
+                chunks += results[-1].chunks
+        total = Result.combined(results)
+        total.chunks, total.errors = chunks, errors
         return total
 
     def _run(self, name: str, source: Source | bytes) -> Result:

@@ -1,8 +1,8 @@
 """From a template to its form: match it against the declarations of its name, or leave it opaque."""
 
+from importlib import import_module
 from typing import Any
 
-from .. import dialects
 from ..dialects import by_name
 from ..errors import brief
 from ..ir.attributes import parse_sizes
@@ -14,7 +14,9 @@ from .cursor import Cursor, Mismatch
 from .formats import op_syntax
 from .lexer import tokenize
 
-__all__ = ["dialects", "form_for", "op_name"]  # importing the dialects declares their ops
+# Importing a dialect declares its ops.
+for _dialect in "arith bufferization builtin flow hal hal_runtime memref scf tensor util".split():
+    import_module(f"irstore.dialects.{_dialect}")
 
 _MOST_FORMS = 200_000
 _SEGMENT_ATTRIBUTES = ("operandSegmentSizes", "operand_segment_sizes")

@@ -1,0 +1,83 @@
+"""Manners in a build, and the examples built by the real tools."""
+
+import os
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from support import EXAMPLE, ROOT, cli, compile_with, rewritten, tool
+
+
+@pytest.fixture
+def build(monkeypatch):
+    shutil.copytree(ROOT / "examples", "examples")
+    tool("mlir-opt-22")
+    monkeypatch.setenv("PATH", os.pathsep.join([str(Path(tool("irstore")).parent), os.environ["PATH"]]))
+
+    def run(program, *arguments):
+        done = subprocess.run([tool(program), *arguments], capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    return run
+
+
+def append(path, text):
+    time.sleep(0.02)  # past the clock's tick
+    Path(path).write_text(Path(path).read_text() + text)
+
+
+def test_under_ninja_a_comment_runs_irstore_and_nothing_after_it(build):
+    build("ninja", "-C", "examples/ninja")
+    assert "no work to do" in build("ninja", "-C", "examples/ninja")
+
+    for path, comment in (("buffers.mlir", "// a comment\n"), ("double_negation.py", "# a comment\n")):
+        append(f"examples/{path}", comment)
+        log = build("ninja", "-C", "examples/ninja")
+        assert ("irstore run" in log, "irstore exec" in log) == (True, False)
+    assert "clone" not in Path("examples/ninja/optimized.mlir").read_text()
+
+
+def test_make(build):
+    build("make", "-C", "examples/make")
+    assert "up to date" in build("make", "-C", "examples/make")
+    append("examples/double_negation.py", "# a comment\n")
+    assert "irstore run" in build("make", "-C", "examples/make")
+    assert "clone" not in Path("examples/make/optimized.mlir").read_text()
+
+
+def test_cmake(build):
+    build("cmake", "-S", "examples/cmake", "-B", "a build", "-G", "Ninja")
+    build("cmake", "--build", "a build")
+    append("examples/buffers.mlir", "// a comment\n")
+    log = build("cmake", "--build", "a build")
+    assert ("clean.mlir" in log, "optimized.mlir" in log) == (True, False)
+    assert "clone" not in Path("a build/optimized.mlir").read_text()
+
+
+def test_several_inputs_go_through_one_process_and_a_bad_one_stops_no_other():
+    for name, text in (("a.mlir", EXAMPLE), ("bad.mlir", "%"), ("é b.mlir", "")):
+        Path(name).write_text(text)
+
+    done = cli("run", "a.mlir", "bad.mlir", "é b.mlir", "--output-dir", "out")
+
+    assert (done.returncode, done.stdout) == (1, "")
+    assert {path.name: path.read_text() for path in Path("out").iterdir()} == {
+        "a.mlir": rewritten(EXAMPLE),
+        "é b.mlir": "module {}\n",
+    }
+    assert cli("run", "a.mlir", "bad.mlir", "-o", "one.mlir").returncode == 2
+
+
+def test_bytecode_goes_through_the_users_compiler():
+    compiler = tool("mlir-opt-22")
+    subprocess.run([compiler, "--emit-bytecode", ROOT / "examples/buffers.mlir", "-o", "in.mlirbc"], check=True)
+
+    refused = cli("run", "in.mlirbc")
+    assert (refused.returncode, "bytecode" in refused.stderr, "--tool" in refused.stderr) == (1, True, True)
+    assert cli("run", "in.mlirbc", "--tool", compiler, "-o", "out.mlirbc").returncode == 0
+    assert Path("out.mlirbc").read_bytes().startswith(b"ML\xefR")
+    assert compile_with("mlir-opt-22", "", "out.mlirbc") == compile_with("mlir-opt-22", rewritten(EXAMPLE))
+    assert 'buffers.mlir":6:14' in cli("show", cli("add", "in.mlirbc", "--tool", compiler).stdout.strip()).stdout

@@ -1,0 +1,194 @@
+"""Each call is compared with the plain tool: status, both streams and the output file."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from support import COMMAND, cli, function, model, tool
+
+NESTED = "--pass-pipeline=builtin.module(func.func(canonicalize,cse))"
+
+
+def outcome(command, input=None):
+    Path("out.mlir").unlink(missing_ok=True)
+    done = subprocess.run(command, input=input, capture_output=True)
+    return done.returncode, done.stdout, done.stderr, Path("out.mlir").exists() and Path("out.mlir").read_bytes()
+
+
+def wrapped(text, *arguments, program="mlir-opt-22", path="in.mlir", db="store.db"):
+    """Asserts that the two agree, and returns the stats."""
+    Path(path).write_text(text)
+    command = [tool(program), *arguments] if "-" in arguments else [tool(program), path, *arguments]
+    ours = outcome([*COMMAND, "exec", "--db", db, "--stats-json", "stats.json", "--", *command], text.encode())
+    assert ours == outcome(command, text.encode())
+    return json.loads(Path("stats.json").read_text())
+
+
+def mapped(name, expression):
+    return function(
+        f"  %r = affine.apply affine_map<(d0) -> ({expression})>(%i)\n  return %r : index", "%i: index", "index", name
+    )
+
+
+OTHER = mapped("other", "d0 * 3")
+LOAD = "memref.global constant @k : memref<1xi32> = dense<7>\n" + function(
+    "  %m = memref.get_global @k : memref<1xi32>\n  %x = affine.load %m[0] : memref<1xi32>\n  return %x : i32",
+    results="i32",
+)
+ALLOC = function("  %m = memref.alloc() : memref<200xindex>\n  return")
+LAYOUT = f"module attributes {{dlti.dl_spec = #dlti.dl_spec<index = 64>}} {{\n{ALLOC}{OTHER}}}\n"
+DIM = function(
+    "  %c = arith.constant 0 : index\n  %e = tensor.empty(%n) : tensor<?xf32>\n  %d = tensor.dim %e, %c : tensor<?xf32>\n  return %d : index",
+    "%n: index",
+    "index",
+)
+CALLS = function("  %k = arith.constant 1 : i32\n  return %k : i32", results="i32", name="callee") + function(
+    "  %r = call @callee() : () -> i32\n  return %r : i32", results="i32"
+)
+DISTINCT = (
+    "func.func private @a() attributes {x = distinct[0]<1>}\nfunc.func private @b() attributes {x = distinct[1]<1>}\n"
+)
+RESOURCE = (
+    function(
+        "  %k = arith.constant dense_resource<blob> : tensor<1xi32>\n  return %k : tensor<1xi32>",
+        results="tensor<1xi32>",
+    )
+    + '{-# dialect_resources: {builtin: {blob: "0x0400000001000000"}} #-}\n'
+)
+
+# The input, an edit, the flags; then how the edited call goes and what it recomputes.
+TRAPS = {
+    "a function": (LOAD + OTHER, ("d0 * 3", "d0 * 5"), NESTED, "split", ["other"]),
+    "a constant global": (LOAD + OTHER, ("dense<7>", "dense<8>"), NESTED, "split", ["f"]),
+    "a data layout": (LAYOUT, ("index = 64", "index = 32"), "--promote-buffers-to-stack", "split", ["f", "other"]),
+    "the set of dialects": (DIM + function("  return", name="g"), ("@g() {", "@g() {\n  %t = bufferization.alloc_tensor() : tensor<f32>"), NESTED, "split", ["f", "g"]),
+    "a callee, inlined": (CALLS, ("constant 1", "constant 2"), "--inline", "cached whole", []),
+    "a callee, propagated": (CALLS, ("constant 1", "constant 2"), "--sccp", "cached whole", []),
+    "the numbers of aliases": (mapped("first", "d0 * 2") + OTHER + mapped("last", "d0 * 4"), ("d0 * 2", "d0 * 4"), NESTED, "split", ["first"]),
+    "the value of an alias": ("#m = affine_map<(d0) -> (d0 * 2)>\n" + mapped("f", "X").replace("affine_map<(d0) -> (X)>", "#m") + OTHER, ("d0 * 2", "d0 * 7"), NESTED, "split", ["f"]),
+    "distinct attributes": (DISTINCT, ("distinct[1]", "distinct[0]"), NESTED, "cached whole", []),
+    "a resource": (OTHER + RESOURCE, ("01000000", "02000000"), NESTED, "split", ["f"]),
+    "the order of resources": (RESOURCE.partition("{-#")[0].replace("@f", "@g") + RESOURCE.replace("{blob", '{more: "0x0400000003000000", blob'), ("@g() -> tensor<1xi32> {\n  %k = arith.constant dense_resource<blob", "@g() -> tensor<1xi32> {\n  %k = arith.constant dense_resource<more"), NESTED, "split", ["g"]),
+    "line numbers": (OTHER, ("func.func", "\n\nfunc.func"), NESTED, "split", []),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("printing", [[], ["--mlir-print-debuginfo"], ["--mlir-print-op-generic"]], ids=str)
+@pytest.mark.parametrize(("text", "edit", "flag", "mode", "recomputed"), TRAPS.values(), ids=TRAPS)
+def test_an_edit_gives_the_tools_own_bytes(text, edit, flag, mode, recomputed, printing):
+    assert edit[0] in text
+    wrapped(text, flag, *printing)
+    stats = wrapped(text.replace(*edit), flag, *printing)
+    assert (stats["mode"], stats["recomputed"]) == (("cached whole", []) if printing else (mode, recomputed))
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["-o", "out.mlir", NESTED],
+        ["-o=out.mlir", "--pass-pipeline", NESTED.partition("=")[2]],
+        ["-", "-p", NESTED.partition("=")[2]],
+        ["@flags.rsp"],
+        ["-affine-loop-tile=tile-size=2"],
+        [],
+    ],
+    ids=str,
+)
+def test_the_forms_of_a_command_line(arguments):
+    Path("flags.rsp").write_text(f"'{NESTED}'\n-o out.mlir")
+    assert wrapped(LOAD + OTHER, *arguments)["mode"] == "split"
+    stats = wrapped(LOAD + OTHER, *arguments)
+    assert stats["regions"] == stats["regions_reused"]
+
+
+@pytest.mark.parametrize(
+    ("text", "flags"),
+    [
+        (OTHER + "func.func @broken() {\n  return %nope : i32\n}\n", [NESTED, "-o", "out.mlir"]),
+        (OTHER + OTHER, [NESTED]),
+        (CALLS.partition("}\n")[2], [NESTED]),
+        (OTHER, ["--no-such-flag"]),
+        (OTHER, [NESTED, "-o", "no/such/folder.mlir"]),
+        (OTHER, ["--mlir-print-ir-after-all", "--cse", "--mlir-print-ir-tree-dir=dumps"]),
+    ],
+)
+def test_a_failure_or_an_unseen_effect_is_the_tools_own(text, flags):
+    wrapped(OTHER + CALLS, NESTED)
+    assert wrapped(text, *flags)["mode"] == "passed through"
+    assert "passed through: " in cli("explain", "--db", "store.db").stdout
+
+
+def test_explain_shows_how_to_nest_a_pipeline():
+    wrapped(OTHER, "--canonicalize")
+    assert "builtin.module(func.func(canonicalize))" in cli("explain", "--db", "store.db").stdout
+
+
+@pytest.mark.parametrize(
+    ("flags", "reused"), [([NESTED], 1), (["--cse"], 1), (["--mlir-print-debuginfo"], 0), (["--emit-bytecode"], 0)]
+)
+def test_two_checkouts_share_what_does_not_name_the_input(flags, reused, tmp_path):
+    for checkout in ("one", "two"):
+        Path(checkout).mkdir()
+        stats = wrapped(OTHER, *flags, path=str(tmp_path / checkout / "in.mlir"))
+    assert stats["regions_reused"] == reused
+
+
+def script(body):
+    Path("my-opt").write_text(f"#!/bin/sh\n{body}\n")
+    Path("my-opt").chmod(0o755)
+    return "./my-opt"
+
+
+def test_a_tool_is_known_by_its_content_and_that_of_its_libraries(monkeypatch):
+    real = tool("mlir-opt-22")
+    libraries = subprocess.run(["ldd", real], capture_output=True, text=True).stdout.split()
+    Path("lib").mkdir()
+    library = Path(shutil.copy(next(each for each in libraries if "/libz.so" in each), "lib"))
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(library.parent.resolve()))
+    program = script(f'exec {real} "$@"')
+
+    def reused():
+        return wrapped(OTHER, NESTED, program=program)["regions_reused"]
+
+    assert (reused(), reused()) == (0, 1)
+    os.utime(library, (0, 0))
+    assert reused() == 1
+    library.write_bytes(library.read_bytes() + b"\0")
+    assert reused() == 0
+    script(f'exec {real} --mlir-print-local-scope "$@"')
+    assert reused() == 0
+
+
+def test_verify_cache_says_who_is_at_fault():
+    Path("in.mlir").write_text(OTHER)
+    program = script(f'{tool("mlir-opt-22")} "$@"; cat suffix; [ -e flaky ] && echo $$; true')
+    verify = ["exec", "--verify-cache", "--", program, "--cse", "in.mlir"]
+    Path("suffix").write_text("one")
+    assert cli(*verify).returncode == 0
+
+    Path("suffix").write_text("two")
+    assert ((done := cli(*verify)).returncode, "irstore is at fault" in done.stderr) == (1, True)
+    Path("flaky").touch()
+    assert ((done := cli(*verify)).returncode, "the tool is at fault" in done.stderr) == (1, True)
+
+
+def test_an_iree_pipeline_reuses_all_executables_but_the_edited_one():
+    flag = "--pass-pipeline=builtin.module(hal.executable(hal.executable.variant(builtin.module(func.func(canonicalize,cse)))))"
+    text = model("nets.executable-sources")
+    wrapped(text, flag, program="iree-opt")
+
+    edited = text.replace(
+        "%c196608 = arith.constant 196608 : index\n          %c589824",
+        "%c196608 = arith.constant 64 : index\n          %c589824",
+        1,
+    )
+    stats = wrapped(edited, flag, program="iree-opt")
+
+    assert (stats["regions"], stats["regions_reused"], stats["recomputed"]) == (
+        203,
+        202,
+        ["mobilebert_dispatch_1_slow_memcpy"],
+    )
