@@ -186,8 +186,9 @@ class Build:
             member = journey.finish(layout.scopes[position].depth if phase.prints else None, position in layout.inner)
             memo.store(keys[position], member, 0)
             done.members[position] = member, journey.report()
-        self.nodes.forget_bodies()
-        gc.collect(0)
+        if len(group) < len(stale):  # there is more to do
+            self.nodes.forget_bodies()
+            gc.collect(0)
         return done._replace(
             written=self.nodes.session.take_written(), troubles=self.cache.troubles() if self.cache else []
         )

@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from typing import TypeVar
 
 from ..errors import StoreError
@@ -27,13 +28,10 @@ class Cache:
         """A connection must not cross a fork. Each side opens its own when it next needs one."""
         self.database.close()
 
-    def prepare_in_background(self) -> None:
-        """While this process only waits: load the code that creates a store, which takes a fifth of a second."""
+    def prepare(self) -> None:
+        """For when this process would only wait: the code that creates a store takes a fifth of a second to load."""
         if not self.database.exists():
-            from importlib import import_module
-            from threading import Thread
-
-            Thread(target=import_module, args=["irstore.store.migrations"]).start()
+            import_module("irstore.store.migrations")
 
     def query(self, ask: Callable[[sqlite3.Connection], T]) -> T | None:
         """None if there is no store to ask."""

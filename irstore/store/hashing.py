@@ -1,6 +1,7 @@
 """Canonical bytes, and the hashes that name them."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import msgpack
@@ -37,10 +38,10 @@ def is_intact(id: bytes, data: bytes) -> bool:
     return digest_of(data) == id or digest_of(id + data[DIGEST_SIZE:]) == data[:DIGEST_SIZE]
 
 
-def chunk_ends(symbols: Iterable[str | None]) -> list[int]:
+def chunk_ends(symbols: Sequence[str | None]) -> list[int]:
     """Where to cut a long list. The names decide, so an edit or an insertion changes one chunk."""
-    ends, count = [0], 0
-    for count, symbol in enumerate(symbols, 1):
-        if (symbol and xxh32_intdigest(symbol.encode()) % _CHUNK_AVERAGE == 0) or count - ends[-1] == _CHUNK_MOST:
-            ends.append(count)
-    return ends[1:] if ends[-1] == count else [*ends[1:], count]
+    cuts = [
+        end for end, name in enumerate(symbols[:-1], 1) if name and not xxh32_intdigest(name.encode()) % _CHUNK_AVERAGE
+    ]
+    spans = pairwise([0, *cuts, len(symbols)])
+    return [end for start, last in spans for end in (*range(start + _CHUNK_MOST, last, _CHUNK_MOST), last)]

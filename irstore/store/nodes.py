@@ -82,7 +82,7 @@ class Nodes:
 
     def put_container(self, container: Container) -> bytes:
         members = [member if isinstance(member, Unit) else self.put_container(member) for member in container.members]
-        ends = chunk_ends((member if isinstance(member, Unit) else member.shell).symbol for member in container.members)
+        ends = chunk_ends([(each if isinstance(each, Unit) else each.shell).symbol for each in container.members])
         chunks = [self.put("members", members[start:end]) for start, end in zip([0, *ends], ends, strict=False)]
         return self.put("container", container.shell, chunks)
 

@@ -22,6 +22,7 @@ class Session:
     def __init__(self, local: Fetch | None = None, remote: Fetch | None = None) -> None:
         self.written = new_batch()
         self.fallback: Fetch | None = None  # for the nodes of a module that the store may lack
+        self._stored: set[bytes] = set()
         self._local = local
         self._remote = remote
         self._known: dict[bytes, bytes | None] = {}
@@ -32,6 +33,7 @@ class Session:
         if not wanted:
             return
         found = self._local(wanted) if self._local else {}
+        self._stored.update(found)
         for source in (self.fallback if group == NODES else None, self._remote if group != LOCAL else None):
             if source and len(found) < len(wanted):
                 copied = source([id for id in wanted if id not in found])
@@ -54,7 +56,8 @@ class Session:
 
     def put(self, data: bytes, group: int = NODES) -> bytes:
         id = digest_of(data)
-        self._known[id] = self.written[group][id] = data
+        if id not in self._stored:
+            self._known[id] = self.written[group][id] = data
         return id
 
     def entry(self, key: bytes, group: int = ENTRIES) -> bytes | None:

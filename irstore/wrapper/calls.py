@@ -1,7 +1,7 @@
 """Running the tool, and the two ways to give up on doing better."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 DOCS = "docs/build-systems.md"
@@ -22,17 +22,25 @@ class Call(NamedTuple):
     output: bytes | None = None  # the file of `-o`
 
 
-def call(command: Sequence[str], input: bytes | None, environment: dict[str, str] | None = None) -> Call:
-    """Through files, since `subprocess` feeds a pipe a few kilobytes at a time."""
+def call(
+    command: Sequence[str],
+    input: bytes | None,
+    environment: dict[str, str] | None = None,
+    meanwhile: Callable[[], None] | None = None,
+) -> Call:
+    """Through files, so that nothing need attend to pipes while the tool runs."""
     import subprocess
     from tempfile import TemporaryFile
 
-    with TemporaryFile() as stdin, TemporaryFile() as stdout:
+    with TemporaryFile() as stdin, TemporaryFile() as stdout, TemporaryFile() as stderr:
         stdin.write(input or b"")
         stdin.seek(0)
-        done = subprocess.run(command, stdin=stdin, stdout=stdout, stderr=subprocess.PIPE, env=environment, check=False)
+        with subprocess.Popen(command, stdin=stdin, stdout=stdout, stderr=stderr, env=environment) as process:
+            if meanwhile:
+                meanwhile()
         stdout.seek(0)
-        return Call(done.returncode, stdout.read(), done.stderr)
+        stderr.seek(0)
+        return Call(process.returncode, stdout.read(), stderr.read())
 
 
 def call_to_file(before: Sequence[str], after: Sequence[str], input: bytes | None) -> Call:

@@ -152,8 +152,7 @@ class Execution:
         try:
             with manual_collection():
                 splicer = Splicer(data, [self.tool.path, *self.command.flags], setting, anchors, self.session)
-                splicer.before_call = self.cache.prepare_in_background
-                spliced = splicer.run()
+                spliced = splicer.run(while_waiting=self.cache.prepare)
         except CacheWhole:
             self.session.take_written()  # nothing of a splice that failed its checks is kept
             raise

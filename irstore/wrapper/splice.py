@@ -33,8 +33,6 @@ class Spliced(NamedTuple):
 
 
 class Splicer:
-    before_call: Callable[[], None]
-
     def __init__(self, data: bytes, command: list[str], setting: bytes, anchors: set[str], session: Session) -> None:
         """`setting` stands for the tool, its flags, and this code."""
         if data.startswith(BYTECODE_MAGIC) or b"\0" in data:
@@ -53,23 +51,28 @@ class Splicer:
             except Error as error:
                 raise CacheWhole(f"the input cannot be cut into members: {getattr(error, 'message', error)}") from None
 
-    def run(self) -> Spliced:
+    def run(self, while_waiting: Callable[[], None]) -> Spliced:
         keys = self._member_keys()
         self.session.prefetch(keys, ENTRIES)
         self.keys += keys
         stored: list[Any] = [entry and unpack(entry) for entry in map(self.session.entry, keys)]
         missing = [position for position, each in enumerate(stored[1:]) if each is None]
         everything = None
+
+        def fetch_texts() -> None:
+            self.session.prefetch([digest for each in stored if each for digest in each[0]], TEXTS)
+            while_waiting()
+
         if missing or stored[0] is None:
             sent = sorted(self._closure([self.shell, *(self.facts[each] for each in missing)]).union(missing or [0]))
-            output, results = self._send(sent)
+            output, results = self._send(sent, fetch_texts)
             everything = output if len(sent) == len(self.facts) else None
             for position, result in zip([-1, *sent], results, strict=True):
                 if stored[position + 1] is None:
                     stored[position + 1] = result
                     self.session.put_entry(keys[position + 1], pack(result))
 
-        self.session.prefetch([digest for each in stored for digest in each[0]], TEXTS)
+        fetch_texts()
         get = self.session.get
         parts = [Part(get(texts[0]), uses, {name: get(blob) for name, blob in blobs}) for texts, uses, blobs in stored]
         chunks = printed.put_together(parts, [get(each) for each in stored[0][0][1:]], self._naming)
@@ -152,7 +155,7 @@ class Splicer:
             *(digest_of(common + own + needs(facts)) for own, facts in zip(contents, self.facts, strict=True)),
         ]
 
-    def _send(self, sent: list[int]) -> tuple[bytes, list[list[object]]]:
+    def _send(self, sent: list[int], meanwhile: Callable[[], None]) -> tuple[bytes, list[list[object]]]:
         """The tool's output, and what to store for the module and for each member."""
         data = self.data
         aliases = [name.encode() + b" = " + data[start:end] for name, (start, end) in self.alias_spans.items()]
@@ -169,8 +172,7 @@ class Splicer:
         }
         if blobs := [b"%s: %s" % (key.encode(), blob) for key, blob in self.blobs.items() if key in named]:
             module += [b"{-# dialect_resources: { builtin: {", b",".join(blobs), b"} } #-}"]
-        self.before_call()
-        done = call(self.command, b"\n".join([loader.encode(), *aliases, *module]))
+        done = call(self.command, b"\n".join([loader.encode(), *aliases, *module]), meanwhile=meanwhile)
         if done.status or done.stderr:
             raise CacheWhole("the tool printed diagnostics, which name lines of the input")
         if b"<stdin>" in done.stdout:
