@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness import Bench
 
-SUITES = ["rebuild", "regions", "wrapping"]
+SUITES = ["rebuild", "regions", "wrapping", "history"]
 
 
 def main() -> None:

@@ -18,6 +18,12 @@ _MODULES = {
     "add": "modules",
     "show": "modules",
     "explain": "history",
+    "log": "history",
+    "diff": "history",
+    "blame": "history",
+    "sql": "history",
+    "report": "history",
+    "stats": "history",
 }
 
 

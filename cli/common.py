@@ -2,6 +2,10 @@
 
 import os
 import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import click
 
@@ -10,6 +14,7 @@ from irstore.files import write_atomically
 from irstore.syntax.source import BYTECODE_MAGIC
 
 STDIN = "<stdin>"
+_PATIENCE = 1.0
 
 db_option = click.option("--db", metavar="PATH", help="The store. [default: $IRSTORE_DB, else .irstore/store.db]")
 tool_option = click.option(
@@ -55,6 +60,21 @@ def write_output(path: str, chunks: list[bytes]) -> None:
         sys.stdout.buffer.flush()
     else:
         write_atomically(path, chunks, keep_if_same=True)
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None] | None]:
+    """On a terminal only, and only once the work has taken a second."""
+    started, bars = time.monotonic(), list[Any]()
+    with ExitStack() as stack:
+
+        def show(done: int, total: int) -> None:
+            if not bars and time.monotonic() - started > _PATIENCE and done < total:
+                bars.append(stack.enter_context(click.progressbar(length=100, label=label, file=sys.stderr)))
+            for bar in bars:
+                bar.update(100 * done // max(total, 1) - bar.pos)
+
+        yield show if sys.stderr.isatty() else None
 
 
 def write_json(path: str, value: object) -> None:

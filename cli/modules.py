@@ -23,14 +23,36 @@ def add(input: str, name: str | None, tool: str | None, jobs: int | None, db: st
 
 
 @click.command()
-@click.argument("hash_or_name")
+@click.argument("hash_or_name", required=False)
+@click.option("--after", metavar="PASS", help="Print a run's input as this pass leaves it.")
+@click.option("--run", type=int, help="With --after. [default: the latest run of that module, or of any]")
+@click.option("--function", metavar="SYMBOL", help="Print only this symbol.")
 @common.output_option
+@common.load_option
 @common.db_option
-def show(hash_or_name: str, output: str, db: str | None) -> None:
+def show(
+    hash_or_name: str | None,
+    after: str | None,
+    run: int | None,
+    function: str | None,
+    output: str,
+    load: tuple[str, ...],
+    db: str | None,
+) -> None:
     """Print a stored module. A unique prefix of its hash is enough.
 
     \b
     Example:
       irstore show model
+      irstore show --after dealloc-canonicalize --function main
     """
-    common.write_output(output, list(common.open_store(db).module(hash_or_name).chunks()))
+    store = common.open_store(db)
+    if after:
+        from irstore.history.replay import state_after
+
+        module = state_after(store, after, hash_or_name, run, load)
+    elif hash_or_name is None or run is not None:
+        raise click.UsageError("give a HASH_OR_NAME, or --after PASS for a state within a run")
+    else:
+        module = store.module(hash_or_name)
+    common.write_output(output, [module.function(function).encode()] if function else list(module.chunks()))

@@ -31,6 +31,9 @@ from . import common
 @click.option("--no-cache", is_flag=True, help="Compute from scratch, and touch no store.")
 @click.option("--verify-cache", is_flag=True, help="Recompute what was reused, and fail on a difference.")
 @click.option("--verify-each", is_flag=True, help="Run the verifier after each pass. Reuses nothing.")
+@click.option(
+    "--max-rewrites", type=click.IntRange(min=0), metavar="N", help="Stop after N rewrites, to bisect. Reuses nothing."
+)
 @click.option("--split-input-file", is_flag=True, help="Treat the parts between `// -----` lines as separate inputs.")
 @click.option("--stats-json", metavar="FILE", help="Write what was reused and recomputed.")
 @common.load_option
@@ -62,9 +65,10 @@ def run(
     for input, output in zip(inputs, outputs, strict=True):
         data, path = common.read_input(input, tool)
         try:
-            result = results[output] = api.run(
-                data, store=store, path=path, jobs=jobs or common.core_count(), **options
-            )
+            with common.progress_bar(path) as progress:
+                result = results[output] = api.run(
+                    data, store=store, path=path, jobs=jobs or common.core_count(), progress=progress, **options
+                )
         except InputError as error:
             errors.append(error)
             continue

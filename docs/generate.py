@@ -1,9 +1,13 @@
 """Write the reference pages from the docstrings. A test fails while they are out of date."""
 
 import inspect
+import json
 import re
 import textwrap
 from pathlib import Path
+
+import click
+from irstore.cli import main
 
 from irstore.runner.pipeline import Pipeline
 
@@ -23,6 +27,13 @@ A rewrite keeps the results, the writes to arguments and globals, and the calls,
 that a call, or an op that irstore does not know, may read, write and free any buffer and any global. Two
 memrefs may alias unless they are views of different roots, one freshly allocated and the other fresh or an
 argument of the function. **Stricter** marks where MLIR or IREE can miscompile with the same rewrite, and we do not.
+"""
+
+COMMANDS_INTRO = """\
+# Commands
+
+Generated from `--help` by `docs/generate.py`. The exit status is 0, 1 for bad input or a failed check, and 2 for
+bad usage; `exec` returns its tool's.
 """
 
 
@@ -45,7 +56,30 @@ def rewrites_page():
     return "\n".join(parts)
 
 
-PAGES = {"rewrites.md": rewrites_page}
+def cookbook():
+    """Each question of the history page, with its query."""
+    return dict(re.findall(r"(?s)### ([^\n]+)\n\n```sql\n(.*?)\n```", (DOCS / "history.md").read_text()))
+
+
+def datasette_metadata():
+    queries = {
+        re.sub(r"\W+", "-", title.lower()).strip("-"): {"title": title, "sql": sql} for title, sql in cookbook().items()
+    }
+    hidden = re.findall(r"CREATE TABLE (\w+)", (DOCS.parent / "irstore/store/version_1.sql").read_text())
+    store = {"queries": queries, "tables": {name: {"hidden": True} for name in hidden}}
+    return json.dumps({"title": "irstore history", "databases": {"store": store}}, indent=2) + "\n"
+
+
+def commands_page():
+    root = click.Context(main, info_name="irstore", terminal_width=100)
+    parts = [COMMANDS_INTRO]
+    for name in main.list_commands(root):
+        command = main.get_command(root, name)
+        parts.append(f"## {name}\n\n```\n{command.get_help(click.Context(command, root, name))}\n```\n")
+    return "\n".join(parts)
+
+
+PAGES = {"rewrites.md": rewrites_page, "commands.md": commands_page, "datasette.json": datasette_metadata}
 
 if __name__ == "__main__":
     for name, page in PAGES.items():

@@ -51,3 +51,28 @@ def explanation_lines(explanation: Record, everything: bool = False) -> list[str
         else:
             lines.append(f"{name_of(members[0])} and {len(members) - 1} more: {reason}")
     return lines
+
+
+def find_function(database: Database, symbol: str, run_id: int | None) -> tuple[Record, Record]:
+    """The run, by default the latest that has this function, and its row of `functions`."""
+    query = """SELECT * FROM functions
+               WHERE run_id = :run AND :name IN (symbol, scope || '::' || symbol) AND op NOT LIKE '%.export'"""
+    ids = (
+        [{"id": run_id}]
+        if run_id is not None
+        else records(database, "SELECT max(id) AS id FROM run_log GROUP BY listing ORDER BY 1 DESC")
+    )
+    for run in ids:
+        found = records(database, query, {"run": run["id"], "name": symbol.removeprefix("@")})
+        if len(found) > 1:
+            raise StoreError(f"{symbol} could be {' or '.join(map(name_of, found[:4]))}")
+        if found:
+            return find_run(database, run["id"]), found[0]
+    raise StoreError(f"{'no run has a' if run_id is None else f'run {run_id} has no'} function {symbol}")
+
+
+def steps_of(database: Database, function: Record) -> list[Record]:
+    query = (
+        "SELECT step, pass, rewrite, op, location, cached FROM rewrites WHERE run_id = :run_id AND position = :position"
+    )
+    return records(database, query + " ORDER BY step", function)

@@ -1,5 +1,6 @@
 """What a rewrite may learn from outside its region. All of it is part of the result's cache key."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
@@ -65,6 +66,8 @@ class Context(Protocol):
     def decode(self, region: Region, digest: bytes, captures: list[Value], origins: Sequence[int]) -> None: ...
 
     def summary(self, digest: bytes) -> Summary: ...
+
+    def census(self, digest: bytes) -> Counter[str]: ...
 
     def lookup(self, name: str) -> Symbol | None: ...
 

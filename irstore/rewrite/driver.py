@@ -8,7 +8,6 @@ from ..errors import Error, RewriteError, brief
 from ..ir.declare import DECLARED
 from ..ir.form import LASTING
 from ..ir.graph import Operation
-from .editor import Step
 from .passes import ERASE_DEAD_OP, Configured, Rewrite
 from .rewriter import Rewriter
 
@@ -85,7 +84,7 @@ class Driver:
                 if op.form.erasable and erases_dead and self._is_dead(op):
                     self._check_limit()
                     editor.erase(op)
-                    editor.steps.append(Step(each.name, ERASE_DEAD_OP, op.form.name, op.origin))
+                    editor.record(each.name, ERASE_DEAD_OP, op)
                 elif by_class[type(op)]:
                     self._try(each, op)
             work = list(editor.touched)
@@ -113,7 +112,7 @@ class Driver:
             except Exception as error:
                 raise failure(each, candidate, op, f"raised {type(error).__name__}: {brief(str(error))}") from error
             if editor.changes != before:
-                editor.steps.append(Step(each.name, candidate.name, op.form.name, op.origin))
+                editor.record(each.name, candidate.name, op)
                 if len(editor.steps) > self._most_steps:
                     raise failure(
                         each, candidate, op, f"never settles: it still applies after {self._most_steps} steps"

@@ -1,6 +1,9 @@
 """The graph while it is rewritten: use lists, the record of steps, and what to look at again."""
 
-from collections.abc import Iterable, Sequence
+import json
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -15,6 +18,7 @@ class Step(NamedTuple):
     pass_name: str
     rewrite: str
     op: str
+    change: str  # JSON: by how many the ops of each name grew
     origin: int
 
 
@@ -30,6 +34,17 @@ class Opened(NamedTuple):
         return cls(seal.digest, seal.region.op.origin, seal.region.op.name)
 
 
+def counts_json(counts: Mapping[str, int]) -> str:
+    return json.dumps({name: count for name, count in sorted(counts.items()) if count}, separators=(",", ":"))
+
+
+@lru_cache(maxsize=4096)
+def _change(made: tuple[str, ...], erased: tuple[str, ...]) -> str:
+    counts = Counter(made)
+    counts.subtract(erased)
+    return counts_json(counts)
+
+
 class Editor:
     """Every change goes through here, so the driver always knows whether there was one."""
 
@@ -42,6 +57,8 @@ class Editor:
         self.visited: list[int] = []  # origins
         self.opened: list[Opened] = []
         self.has_shadows = False
+        self._made: list[str] = []  # names, since the last step
+        self._erased: list[str] = []
         self.all_ops = [root]  # erased ones too
         self._listed_at = -1
         self._ops: list[Operation] = []
@@ -104,6 +121,7 @@ class Editor:
         """Place an op that is new; its regions, if any, are linked already."""
         block.insert(op, before)
         self.all_ops.append(op)
+        self._made.append(op.form.name)
         self.link(op)
         self.touched[op] = None
         self.changes += 1
@@ -119,6 +137,7 @@ class Editor:
         if op.form.effects & LASTING or op.regions:  # the ops around it may be dead now
             self.touched.update(dict.fromkeys(takewhile(lambda each: each is not self.root, op.ancestors())))
         op.block.remove(op)
+        self._erased.append(op.form.name)
         self.unlink(op)
         self.discard(op.regions)
         self.changes += 1
@@ -133,6 +152,9 @@ class Editor:
                 self.unlink(user)
             for op in ops:
                 op.block = None
+                self._erased.append(op.name)
+            for seal in seals:
+                self._erased += self.context.census(seal.digest).elements()
 
     def replace_uses(self, old: Value, new: Value) -> None:
         new.type = new.type or old.type
@@ -143,6 +165,15 @@ class Editor:
         new.uses.update(old.uses)
         old.uses = {}
         self.changes += 1
+
+    def record(self, pass_name: str, rewrite: str, op: Operation) -> None:
+        """The changes since the last step were this one's."""
+        self.steps.append(Step(pass_name, rewrite, op.form.name, self.take_change(), op.origin))
+
+    def take_change(self) -> str:
+        change = _change(tuple(self._made), tuple(self._erased))
+        self._made, self._erased = [], []
+        return change
 
     def is_pinned(self, values: Iterable[Value]) -> bool:
         """Whether an opaque op's text names one of them, which it may do to bind the name anew."""

@@ -16,6 +16,7 @@ class ModuleRewriter:
         self.members = members  # each one's op name and symbol
         self.changed: dict[int, Operation | None] = {}
         self.changes = 0
+        self.erased: list[int] = []
         self.notes: dict[Any, Any] = {}  # the pass's own, for one module
         self._load = load
         self._loaded: dict[int, Operation] = {}
@@ -47,4 +48,5 @@ class ModuleRewriter:
 
     def erase(self, op: Operation) -> None:
         self.changed[self._positions[op]] = None
+        self.erased.append(self._positions[op])
         self.changes += 1

@@ -1,5 +1,6 @@
 """Rewrite a sealed region on its own, from facts about the values that it captures."""
 
+import json
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from ..ir.form import Form, Style
 from ..ir.graph import Block, Operation, Region, Seal, Value
 from ..syntax.forms import form_for
 from .context import OTHER, Captured, Facts
-from .editor import Step
+from .editor import Step, counts_json
 from .effects import MANY
 from .rewriter import Rewriter
 
@@ -131,17 +132,24 @@ def adopt_outcome(rewriter: Rewriter, seal: Seal, outcome: Outcome) -> None:
     """Put a region's result in its place, with the constants that it needs."""
     assert outcome.origins is not None
     editor, first, origins = rewriter.editor, len(rewriter.editor.steps), seal.origins
-    operands = []
+    operands, merged = [], 0
     for capture in outcome.captures:
         if isinstance(capture, int):
             operands.append(seal.operands[capture])
             continue
         form, pool = form_for(capture[0], 1), rewriter.pool(seal.region.op)
         constant = pool.find(form.attributes["value"])
+        merged += constant is not None
         if constant is None:
             pool.add(constant := form.op_class(form, [], rebase(capture[1], origins, first)), editor)
         operands.append(constant.results[0])
-    editor.steps += [Step(*step[:3], rebase(step[3], origins, first)) for step in outcome.steps]
+    editor.steps += [Step(*step[:4], rebase(step[4], origins, first)) for step in outcome.steps]
+    editor.take_change()  # the region's steps counted its constants already
+    if merged:  # but not that some of them were here before
+        last = editor.steps[-1]
+        counts = Counter(json.loads(last.change))
+        counts["arith.constant"] -= merged
+        editor.steps[-1] = last._replace(change=counts_json(counts))
     editor.unlink(seal)
     seal.digest, seal.operands = outcome.body, operands
     seal.origins = [origins[origin] if origin >= 0 else origin - first for origin in outcome.origins]

@@ -76,16 +76,21 @@ class Build:
         self.nanoseconds: Counter[str] = Counter()  # by pass
         self.steps_left = settings.max_rewrites
 
-    def run(self) -> "Build":
+    def stage_groups(self) -> list[list[Stage]]:
+        """The stages of each phase. The first reads the input, and may have none."""
         groups: list[list[Stage]] = [[]]
         for stage in self.pipeline.stages:
             if self.pipeline.configured(stage)[0].definition.reads_symbols:
                 groups.append([])
             groups[-1].append(stage)
+        return groups
+
+    def run(self) -> "Build":
+        groups = self.stage_groups()
         for index, stages in enumerate(groups):
             if index:
-                self._before_phase(stages[0])
-            self._run_phase(Phase(stages, index == 0, self.settings.prints and index == len(groups) - 1))
+                self.before_phase(stages[0])
+            self.run_phase(Phase(stages, index == 0, self.settings.prints and index == len(groups) - 1))
             if index == 0 and self.settings.checks_symbols:
                 check_symbols(self.input, self.members)
         return self
@@ -95,7 +100,7 @@ class Build:
         locations = self.nodes.locations(Unit(*member.after).locations)[0]
         return Journey(self.engine, member, self.nodes.get(member.lines, "lines")[1], locations, None)
 
-    def _before_phase(self, stage: Stage) -> None:
+    def before_phase(self, stage: Stage) -> None:
         from . import symbols
 
         first = self.pipeline.configured(stage)[0]
@@ -107,7 +112,7 @@ class Build:
                 self.reports.setdefault(position, []).append(Report(computed_steps=[(last, last)]))
         self.keys += symbols.fill_tables(self.engine, self.input.layout, self.members)
 
-    def _run_phase(self, phase: Phase) -> None:
+    def run_phase(self, phase: Phase) -> None:
         memo, scopes = self.memo, self.input.layout.scopes
         common = key_of(self.pipeline.reader_key, [stage.key for stage in phase.stages], phase[1:])
         if phase.is_first:
@@ -164,7 +169,7 @@ class Build:
         for position in group:
             memo.asked = []
             try:
-                journey = self._start(position) if phase.is_first else self.resume(self.members[position])
+                journey = self.start(position) if phase.is_first else self.resume(self.members[position])
                 started[position] = journey, memo.asked
             except InputError as error:
                 done.failures[position] = error
@@ -193,7 +198,7 @@ class Build:
             written=self.nodes.session.take_written(), troubles=self.cache.troubles() if self.cache else []
         )
 
-    def _start(self, position: int) -> Journey:
+    def start(self, position: int) -> Journey:
         start = self.input.start(position, self.memo)
         member = first_member(self.nodes, start, position in self.input.layout.inner)
         return Journey(self.engine, member, start.lines, start.locations, start.op)

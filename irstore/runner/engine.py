@@ -15,7 +15,7 @@ from ..rewrite.editor import Editor, Opened, Step
 from ..rewrite.passes import Configured
 from ..rewrite.regions import Ancestor, Outcome, Situation, Surveyor, rebase
 from ..rewrite.rewriter import Rewriter
-from ..store.encoding import decode_function, decode_region, encode_function, seal_region
+from ..store.encoding import census, decode_function, decode_region, encode_function, seal_region
 from ..store.hashing import key_of
 from ..store.nodes import Nodes, Unit
 from ..syntax.forms import op_name
@@ -52,7 +52,7 @@ def _reused(outcome: Outcome) -> Work:
 def position_of(origin: int, steps: Sequence[Step]) -> int:
     """A new op stands where the op that it was made for stood."""
     while origin < 0:
-        origin = steps[~origin][3] if ~origin < len(steps) else 0
+        origin = steps[~origin][4] if ~origin < len(steps) else 0
     return origin
 
 
@@ -109,6 +109,9 @@ class Engine:
                 self.memo.store(key, stored, len(self.memo.asked))
             self._summaries[digest] = Summary(*stored)
         return self._summaries[digest]
+
+    def census(self, digest: bytes) -> Counter[str]:
+        return census(digest, self.nodes)
 
     def lookup(self, name: str) -> Symbol | None:
         if not self._may_look_up:

@@ -7,6 +7,8 @@ from typing import NamedTuple, Protocol
 from ..dialects import by_name
 from ..errors import Error, InputError, RewriteError, brief
 from ..ir.graph import Operation
+from ..rewrite.editor import counts_json
+from ..store.encoding import census
 from ..store.hashing import digest_of, key_of
 from ..store.nodes import Container, Nodes, Unit
 from ..syntax.forms import op_name
@@ -151,8 +153,10 @@ def first_member(nodes: Nodes, start: Start, is_container: bool) -> Member:
     name = op_name(body.forms[0][0])
     regions = 0 if is_container or body.ops == 1 else sum(1 for _ in nodes.bodies(digest))
     callees = callees_of(nodes, digest) if by_name.is_function(name) and by_name.is_familiar(name) else []
-    defines = is_definition(name)
-    return Member(name, start.unit, start.unit, defines, callees, start.newlines, regions, body.ops, keys=start.keys)
+    defines, counts = is_definition(name), counts_json(census(digest, nodes))
+    return Member(
+        name, start.unit, start.unit, defines, callees, start.newlines, regions, body.ops, counts, keys=start.keys
+    )
 
 
 def check_symbols(input: Input, members: Sequence[Member]) -> None:

@@ -32,6 +32,7 @@ class Member(NamedTuple):
     newlines: int = 0
     regions: int = 0
     ops_before: int = 0
+    census: str = ""  # JSON: its ops before, by name
     ops_after: int = 0
     rewrites: int = 0
     trace: bytes | None = None
@@ -92,7 +93,7 @@ class Journey:
             self.steps += outcome.steps
             self.origins = outcome.origins or origins
         else:
-            self.steps += [Step(*step[:3], rebase(step[3], origins, first)) for step in outcome.steps]
+            self.steps += [Step(*step[:4], rebase(step[4], origins, first)) for step in outcome.steps]
             self.origins = (
                 [rebase(origin, origins, first) for origin in outcome.origins] if outcome.origins else origins
             )
@@ -114,7 +115,7 @@ class Journey:
         nodes, member, unit = self.engine.nodes, self.member, self.unit
         places: list[int] = []
         for step in self.steps:
-            places.append(step[3] if step[3] >= 0 else places[~step[3]])
+            places.append(step[4] if step[4] >= 0 else places[~step[4]])
         positions, locations = self.origins, self.locations
         if self.steps and (locations or depth is None):
             positions = [origin if origin >= 0 else places[~origin] for origin in positions]
@@ -143,7 +144,7 @@ class Journey:
         numbers = {tuple(kind): number for number, kind in enumerate(kinds)}
         rows += [
             (
-                numbers.setdefault(tuple(step[:3]), len(numbers)),
+                numbers.setdefault(tuple(step[:4]), len(numbers)),
                 lines[place],
                 locations[place] or None if locations else None,
             )

@@ -25,6 +25,7 @@ class Products(NamedTuple):
     listing: Listing
     misses: list[Miss]
     nanoseconds: Counter[str]
+    rewrites: list[tuple[str, str]]  # of each pass that it could have run
 
 
 def products_of(build: Build) -> Products:
@@ -53,6 +54,7 @@ def products_of(build: Build) -> Products:
             each.ops_before,
             each.ops_after,
             each.rewrites,
+            each.census,
             each.trace,
         )
         for each, path in zip(members, layout.paths([each.before[0] for each in members]), strict=True)
@@ -61,4 +63,6 @@ def products_of(build: Build) -> Products:
     regions, rewrites = sum([each.regions for each in members]), sum([each.rewrites for each in members])
     whole = Whole(before, after, put_list(session, texts), put_list(session, build.keys), listing.id, regions, rewrites)
     misses = [Miss(each, lines[each], rows[each], reports) for each, reports in sorted(build.reports.items())]
-    return Products(whole, texts, listing, misses, build.nanoseconds)
+    passes = [each.definition for stage in build.pipeline.stages for each in build.pipeline.configured(stage)]
+    known = [(each.name, name) for each in passes for name, _ in each.described()]
+    return Products(whole, texts, listing, misses, build.nanoseconds, known)

@@ -17,8 +17,8 @@ from ..store.session import Session
 if TYPE_CHECKING:
     from .products import Products
 
-# scope, symbol, op, regions, input, output, ops before, ops after, rewrites, trace
-Row = tuple[str, str | None, str, int, bytes, bytes | None, int | None, int | None, int, bytes | None]
+# scope, symbol, op, regions, input, output, ops before, ops after, rewrites, ops before by name, trace
+Row = tuple[str, str | None, str, int, bytes, bytes | None, int | None, int | None, int, str, bytes | None]
 
 
 class Part(NamedTuple):
@@ -119,7 +119,7 @@ def insert_listing(connection: sqlite3.Connection, listing: Listing, session: Se
         for part in parts
         for position, row in enumerate(part.rows)
     ]
-    connection.executemany("INSERT INTO part_members VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+    connection.executemany("INSERT INTO part_members VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
     traces = {short_id(trace): trace for trace in traces_in(parts)}
     query = "SELECT 1 FROM trace_steps WHERE trace = ?"
     _insert_traces(
@@ -131,14 +131,14 @@ def insert_listing(connection: sqlite3.Connection, listing: Listing, session: Se
 
 def _insert_traces(connection: sqlite3.Connection, traces: dict[int, bytes], session: Session) -> None:
     session.prefetch(traces.values())
-    known = {row[1:]: row[0] for row in connection.execute("SELECT id, pass, rewrite, op FROM step_kinds")}
+    known = {row[1:]: row[0] for row in connection.execute("SELECT id, pass, rewrite, op, change FROM step_kinds")}
     rows = []
     for id, digest in traces.items():
         _, kinds, steps = unpack(session.get(digest))
         numbers = []
         for kind in map(tuple, kinds):
             if kind not in known:
-                known[kind] = connection.execute("INSERT INTO step_kinds VALUES (NULL, ?, ?, ?)", kind).lastrowid
+                known[kind] = connection.execute("INSERT INTO step_kinds VALUES (NULL, ?, ?, ?, ?)", kind).lastrowid
             numbers.append(known[kind])
         rows += [(id, step, numbers[kind], line, location) for step, (kind, line, location) in enumerate(steps, 1)]
     connection.executemany("INSERT INTO trace_steps VALUES (?, ?, ?, ?, ?)", rows)
@@ -146,6 +146,7 @@ def _insert_traces(connection: sqlite3.Connection, traces: dict[int, bytes], ses
 
 def insert_work(connection: sqlite3.Connection, run_id: int, products: Products) -> None:
     """What this run computed itself. Steps count from 1 in the tables."""
+    connection.executemany("INSERT OR IGNORE INTO known_rewrites VALUES (?, ?)", products.rewrites)
     times = [(run_id, name, nanoseconds / 1e9) for name, nanoseconds in products.nanoseconds.items()]
     connection.executemany("INSERT INTO pass_times VALUES (?, ?, ?)", times)
     rows = [

@@ -1,15 +1,16 @@
 """Before a pass that reads symbols: its rewrites of whole modules, and each module's table."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 from ..dialects import util
 from ..errors import Error, brief
 from ..ir.graph import Operation
 from ..ir.text import symbol_name, symbols_named
-from ..rewrite.editor import Editor, Step
+from ..rewrite.editor import Editor, Step, counts_json
 from ..rewrite.module import ModuleRewriter
 from ..rewrite.passes import Configured
-from ..store.encoding import decode_function, encode_function
+from ..store.encoding import census, decode_function, encode_function
 from ..store.hashing import key_of
 from ..store.nodes import Unit
 from .engine import Engine
@@ -42,7 +43,7 @@ def rewrite_module(
         names = {name for op_class in rewrite.op_classes for name in getattr(op_class, "names", ())}
         for index, (name, _) in enumerate(rewriter.members):
             if name in names and len(applied) != limit and isinstance(op := rewriter.member(index), rewrite.op_classes):
-                before = rewriter.changes
+                before, erased = rewriter.changes, len(rewriter.erased)
                 try:
                     rewrite.apply(op, rewriter)
                 except Error:
@@ -51,7 +52,10 @@ def rewrite_module(
                     what = f"the rewrite {rewrite.name} of the pass {each.name} raised {brief(repr(error))}"
                     raise Error(f"on a '{name}' op, {what}") from error
                 if rewriter.changes != before:
-                    applied.append((index, Step(each.name, rewrite.name, name, 0)))
+                    change: Counter[str] = Counter()
+                    for gone in rewriter.erased[erased:]:
+                        change.subtract(census(units[gone].body, nodes))
+                    applied.append((index, Step(each.name, rewrite.name, name, counts_json(change), 0)))
 
     borrowed = [digest for unit in units for digest in unit.definitions]
     steps: dict[int, list[Step]] = {index: [] for index in rewriter.changed}

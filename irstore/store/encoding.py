@@ -1,12 +1,13 @@
 """Between the graph and flat bodies. docs/format.md describes the layout."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import chain
 
 from ..ir.body import NUMBER_ARGUMENTS, SEPARATE_RESULTS, Body, Code
 from ..ir.form import ARGUMENT, OPERAND, REGION, SUCCESSOR, Form
 from ..ir.graph import Block, Operation, Region, Seal, Value, dismantle, flatten
-from ..syntax.forms import form_for
+from ..syntax.forms import form_for, op_name
 from .nodes import Nodes
 
 # A region with this many ops of its own is a node of its own. Part of the format: it changes hashes.
@@ -280,6 +281,20 @@ class _Decoder:
         if forwarded := {values[external]: values[body.externals + number] for number, external in body.forward}:
             for user in self.users:
                 user.operands = [forwarded.get(value, value) for value in user.operands]
+
+
+def census(digest: bytes, nodes: Nodes) -> Counter[str]:
+    """How many ops of each name it holds, those in its big regions included."""
+    names: Counter[str] = Counter()
+    for body in nodes.bodies(digest):
+        indices, regions = [], [body.code]
+        for region in regions:  # the list grows
+            for _, ops in region if region and not isinstance(region[0], bytes) else ():
+                indices += [op[0] for op in ops]
+                regions += [part for op in ops if type(op[-1]) is not int for part in op if type(part) is not int]
+        for index, count in Counter(indices).items():
+            names[op_name(body.forms[index][0])] += count
+    return names
 
 
 def texts_in(bodies: Iterable[Body]) -> list[str]:

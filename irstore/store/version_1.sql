@@ -57,6 +57,7 @@ CREATE TABLE part_members (
     ops_before INTEGER,
     ops_after INTEGER,
     rewrites INTEGER NOT NULL,
+    census TEXT NOT NULL,
     trace INTEGER,
     PRIMARY KEY (part, position)
 ) WITHOUT ROWID;
@@ -65,8 +66,13 @@ CREATE TABLE step_kinds (
     pass TEXT NOT NULL,
     rewrite TEXT NOT NULL,
     op TEXT NOT NULL,
-    UNIQUE (pass, rewrite, op)
+    change TEXT NOT NULL
 );
+CREATE TABLE known_rewrites (
+    pass TEXT NOT NULL,
+    rewrite TEXT NOT NULL,
+    PRIMARY KEY (pass, rewrite)
+) WITHOUT ROWID;
 CREATE TABLE trace_steps (
     trace INTEGER NOT NULL,
     step INTEGER NOT NULL,
@@ -89,6 +95,10 @@ CREATE TABLE computed_steps (
     last INTEGER NOT NULL,
     PRIMARY KEY (run, position, first)
 ) WITHOUT ROWID;
+CREATE TABLE run_warnings (
+    run INTEGER NOT NULL,
+    message TEXT NOT NULL
+);
 CREATE TABLE pass_times (
     run INTEGER NOT NULL,
     pass TEXT NOT NULL,
@@ -122,3 +132,35 @@ CROSS JOIN listing_parts p ON p.listing = r.listing
 CROSS JOIN part_members m ON m.part = p.part
 CROSS JOIN trace_steps s ON s.trace = m.trace
 CROSS JOIN step_kinds k ON k.id = s.kind;
+CREATE VIEW passes AS
+SELECT r.id AS run_id, j.key AS pass, j.value AS code,
+       coalesce((SELECT seconds FROM pass_times t WHERE t.run = r.id AND t.pass = j.key), 0.0) AS seconds,
+       (SELECT count(*) FROM rewrites w WHERE w.run_id = r.id AND w.pass = j.key) AS rewrites
+FROM run_log r, json_each(r.code) j
+WHERE r.command = 'run' AND j.key != 'irstore';
+CREATE VIEW pass_ops AS
+SELECT r.id AS run_id, k.pass, j.key AS op, sum(j.value) AS change
+FROM run_log r
+CROSS JOIN listing_parts p ON p.listing = r.listing
+CROSS JOIN part_members m ON m.part = p.part
+CROSS JOIN trace_steps s ON s.trace = m.trace
+CROSS JOIN step_kinds k ON k.id = s.kind
+CROSS JOIN json_each(k.change) j
+GROUP BY r.id, k.pass, j.key;
+CREATE VIEW op_counts AS
+SELECT run_id, op, sum(input) AS ops_before, sum(input + change) AS ops_after
+FROM (
+    SELECT r.id AS run_id, j.key AS op, j.value AS input, 0 AS change
+    FROM run_log r
+    CROSS JOIN listing_parts p ON p.listing = r.listing
+    CROSS JOIN part_members m ON m.part = p.part
+    CROSS JOIN json_each(m.census) j
+    UNION ALL
+    SELECT run_id, op, 0, change FROM pass_ops
+)
+GROUP BY run_id, op;
+CREATE VIEW rewrite_catalog AS
+SELECT pass, rewrite, EXISTS (SELECT 1 FROM step_kinds k WHERE k.pass = w.pass AND k.rewrite = w.rewrite) AS has_fired
+FROM known_rewrites w;
+CREATE VIEW modules AS
+SELECT hash, name, input, added_at, functions, ops FROM kept_modules;

@@ -11,7 +11,7 @@ from .splice import Member
 
 def listing_for(members: Sequence[Member]) -> recording.Listing:
     rows: list[recording.Row] = [
-        ("", each.facts.symbol, each.facts.op, int(each.is_target), each.input, each.output, None, None, 0, None)
+        ("", each.facts.symbol, each.facts.op, int(each.is_target), each.input, each.output, None, None, 0, "{}", None)
         for each in members
     ]
     return recording.listing_of(rows, [each.line for each in members])

@@ -22,15 +22,19 @@ def commands():
                 yield [tool("mlir-opt-22"), *(str(path) if word == "%s" else word for word in words[1:] if word != "<")]
 
 
-def outcome(command):
-    done = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL)
+def outcome(command, timeout=None):
+    done = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, timeout=timeout)
     return done.returncode, done.stdout, done.stderr
 
 
 def test_the_same_bytes_and_status_on_an_empty_store_and_a_full_one():
     modes, different = Counter(), []
     for command in list(commands())[:: int(os.environ.get("IRSTORE_RUN_STRIDE", 25))]:
-        expected = outcome(command)
+        try:
+            expected = outcome(command, timeout=10)
+        except subprocess.TimeoutExpired:
+            modes["the plain tool hangs"] += 1
+            continue
         ours = [outcome([*COMMAND, "exec", "--stats-json", "stats.json", "--", *command]) for _ in range(2)]
         if ours == [expected] * 2:
             modes[json.loads(Path("stats.json").read_text())["mode"]] += 1
