@@ -17,6 +17,9 @@ _MODULES = {
     "passes": "running",
     "add": "modules",
     "show": "modules",
+    "rm": "modules",
+    "export": "modules",
+    "import": "modules",
     "explain": "history",
     "log": "history",
     "diff": "history",
@@ -24,6 +27,8 @@ _MODULES = {
     "sql": "history",
     "report": "history",
     "stats": "history",
+    "gc": "upkeep",
+    "fsck": "upkeep",
 }
 
 

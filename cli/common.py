@@ -11,7 +11,7 @@ import click
 
 from irstore.api import Store
 from irstore.files import write_atomically
-from irstore.syntax.source import BYTECODE_MAGIC
+from irstore.syntax.source import BYTECODE_MAGIC, check_size
 
 STDIN = "<stdin>"
 _PATIENCE = 1.0
@@ -46,6 +46,7 @@ def read_input(path: str, tool: str | None) -> tuple[bytes, str]:
         data, path = sys.stdin.buffer.read(), STDIN
     else:
         with open(path, "rb") as file:
+            check_size(os.fstat(file.fileno()).st_size, path)
             data = file.read()
     if tool and data.startswith(BYTECODE_MAGIC):
         from irstore.bytecode import to_text

@@ -56,3 +56,45 @@ def show(
     else:
         module = store.module(hash_or_name)
     common.write_output(output, [module.function(function).encode()] if function else list(module.chunks()))
+
+
+@click.command()
+@click.argument("hash_or_name")
+@common.db_option
+def rm(hash_or_name: str, db: str | None) -> None:
+    """Stop keeping a module, or one of its names. `gc` then frees its space.
+
+    \b
+    Example:
+      irstore rm model
+    """
+    common.open_store(db).remove(hash_or_name)
+
+
+@click.command()
+@click.argument("hash_or_name")
+@click.option("-o", "--output", metavar="FILE", required=True)
+@common.db_option
+def export(hash_or_name: str, output: str, db: str | None) -> None:
+    """Write a module as one msgpack file.
+
+    \b
+    Example:
+      irstore export model -o model.msgpack
+    """
+    common.write_output(output, [common.open_store(db).export_module(hash_or_name)])
+
+
+@click.command("import")
+@click.argument("file")
+@click.option("--name", help="[default: the name that it was exported by]")
+@common.db_option
+def import_(file: str, name: str | None, db: str | None) -> None:
+    """Check and store an exported module, and print its hash.
+
+    \b
+    Example:
+      irstore import model.msgpack
+    """
+    data, path = common.read_input(file, None)
+    click.echo(common.open_store(db).import_module(data, name, path=path))

@@ -74,6 +74,27 @@ class Store:
     def show(self, hash_or_name: str) -> str:
         return self.module(hash_or_name).text
 
+    def remove(self, hash_or_name: str) -> None:
+        """Stop keeping a module, or one of its names."""
+        from .store import catalog
+
+        catalog.remove(self.database, hash_or_name)
+
+    def export_module(self, hash_or_name: str) -> bytes:
+        from .store import portable
+
+        module = self.module(hash_or_name)
+        name = None if module.hash.startswith(hash_or_name.lower()) else hash_or_name
+        return portable.export_module(module.nodes, module.digest, name)
+
+    def import_module(self, data: bytes, name: str | None = None, *, path: str = "<bytes>") -> str:
+        """Check and keep an exported module, by default under the name that it was exported by."""
+        from .module import Module
+        from .store import portable
+
+        nodes, digest, exported_as = portable.import_module(data, path)
+        return self.add(Module(nodes, digest), name or exported_as, path=path)
+
 
 def execute(command: Sequence[str], *, store: Store, verify_cache: bool = False) -> tuple[int, dict[str, object]]:
     """Run `mlir-opt` or a tool like it through the cache, on this process's standard streams.
@@ -84,7 +105,7 @@ def execute(command: Sequence[str], *, store: Store, verify_cache: bool = False)
 
     execution = Execution(command, cache := Cache(store.database), verify_cache)
     status = execution.run()
-    for trouble in cache.troubles():
+    for trouble in cache.troubles().values():
         store.warn(trouble)
     return status, execution.stats()
 
@@ -120,6 +141,6 @@ def run(
     else:
         result = runner.run_module(path, source.digest, source.nodes.session.fetch)
     if store and cache:
-        for trouble in cache.troubles():
+        for trouble in cache.troubles().values():
             store.warn(trouble)
     return result

@@ -15,6 +15,10 @@ class StoreError(Error):
     """The store cannot be opened, read or written."""
 
 
+class ForeignStoreError(StoreError):
+    """The file is not a store, or is one from a newer release."""
+
+
 class MissingObjectError(StoreError):
     """Something that the store should hold is absent or damaged."""
 

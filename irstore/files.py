@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 _BUFFER = 1 << 18
 
@@ -24,8 +25,7 @@ def write_atomically(path: str, chunks: Sequence[bytes], *, keep_if_same: bool =
     target = os.path.realpath(path)
     temporary = os.path.join(os.path.dirname(target), f".irstore-{os.urandom(6).hex()}.tmp")
     try:
-        with open(temporary, "xb", _BUFFER) as file:
-            file.writelines(chunks)
+        _create_whole(temporary, chunks)
         if existing:
             os.chmod(temporary, stat.S_IMODE(existing.st_mode))
         os.replace(temporary, target)
@@ -34,6 +34,19 @@ def write_atomically(path: str, chunks: Sequence[bytes], *, keep_if_same: bool =
     finally:
         if os.path.exists(temporary):
             os.unlink(temporary)
+
+
+def _create_whole(path: str, chunks: Sequence[bytes]) -> None:
+    """Where the filesystem allows, the file has no name until it is written, so a kill leaves nothing behind."""
+    with suppress(OSError, AttributeError):
+        unnamed = os.open(os.path.dirname(path), os.O_TMPFILE | os.O_WRONLY, 0o666)
+        with open(unnamed, "wb", _BUFFER) as file:
+            file.writelines(chunks)
+            file.flush()
+            os.link(f"/proc/self/fd/{unnamed}", path, src_dir_fd=unnamed)
+            return
+    with open(path, "xb", _BUFFER) as file:
+        file.writelines(chunks)
 
 
 def depfile(target: str, dependencies: Iterable[str]) -> bytes:

@@ -7,7 +7,7 @@ import irstore
 def isolated(tmp_path, monkeypatch):
     """No test sees the developer's store or shared cache."""
     monkeypatch.chdir(tmp_path)
-    for name in ("IRSTORE_DB", "IRSTORE_REMOTE", "IRSTORE_MAX_SIZE"):
+    for name in ("IRSTORE_DB", "IRSTORE_REMOTE", "IRSTORE_REMOTE_READ_ONLY", "IRSTORE_MAX_SIZE"):
         monkeypatch.delenv(name, raising=False)
 
 

@@ -76,3 +76,24 @@ def padding(count, value="%x", buffer="%out", tag="p", indent="    "):
         f"{indent}%{tag}{n} = arith.mulf {value}, {value} : f32\n{indent}memref.store %{tag}{n}, {buffer}[] : memref<f32>\n"
         for n in range(count // 2)
     )
+
+
+def amount(name, short):
+    """How much a seeded test does. CI runs the short form; docs/testing.md has the long ones."""
+    return int(os.environ.get(f"IRSTORE_{name}", short))
+
+
+def functions(count, edit=0, ops=2):
+    """A module of functions that all differ and all have rewrites. Each `edit` gives another first function."""
+    return "".join(
+        function(
+            f"  %zero = arith.constant 0 : i32\n  %k = arith.constant {number + 2 if number else -edit - 2} : i32\n"
+            "  %v0 = arith.addi %x, %zero : i32\n"
+            + "".join(f"  %v{n + 1} = arith.muli %v{n}, %k : i32\n" for n in range(ops))
+            + f"  return %v{ops} : i32",
+            "%x: i32",
+            "i32",
+            f"f{number}",
+        )
+        for number in range(count)
+    )

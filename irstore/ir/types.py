@@ -12,10 +12,10 @@ I1 = "i1"
 
 Size = int | None  # None is dynamic
 
-_SHAPED = re.compile(r"(tensor|memref|vector)<(\*x|(?:(?:\d+|\?)x)*)(.*)>", re.DOTALL)
-_STRIDED = re.compile(r"strided<\[([-\d?, ]*)\](?:, offset: (-?\d+|\?))?>")
+_SHAPED = re.compile(r"(tensor|memref|vector)<(\*x|(?:(?:\d{1,19}|\?)x)*)(.*)>", re.DOTALL)
+_STRIDED = re.compile(r"strided<\[((?:(?:-?\d{1,19}|\?)(?:, |(?=\])))*)\](?:, offset: (-?\d{1,19}|\?))?>")
 _IDENTITY_MAP = re.compile(r"affine_map<(\([\w, ]*\)) -> \1>")
-_INTEGER = re.compile(r"[su]?i(\d+)")
+_INTEGER = re.compile(r"[su]?i(\d{1,8})")
 _DISPATCH_TENSOR = re.compile(r"(![\w.]*dispatch\.tensor)<\s*(\w+)\s*:\s*(tensor<.*>)\s*>", re.DOTALL)
 
 

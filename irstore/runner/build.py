@@ -33,7 +33,7 @@ class _Done(NamedTuple):
     members: dict[int, tuple[Member, Report]]
     failures: dict[int, Error]
     written: Batch
-    troubles: list[str]
+    troubles: dict[str, str]
     nanoseconds: Counter[str]
 
 
@@ -163,7 +163,7 @@ class Build:
     def _work(self, phase: Phase, group: list[int], keys: list[bytes], stale: dict[int, Stale | None]) -> _Done:
         """All are read first, so that their results are looked up in one batch."""
         memo, layout = self.memo, self.input.layout
-        done = _Done({}, {}, [], [], Counter())
+        done = _Done({}, {}, [], {}, Counter())
         self.engine.nanoseconds = done.nanoseconds
         started: dict[int, tuple[Journey, list[Question]]] = {}
         for position in group:
@@ -195,7 +195,7 @@ class Build:
             self.nodes.forget_bodies()
             gc.collect(0)
         return done._replace(
-            written=self.nodes.session.take_written(), troubles=self.cache.troubles() if self.cache else []
+            written=self.nodes.session.take_written(), troubles=self.cache.troubles() if self.cache else {}
         )
 
     def start(self, position: int) -> Journey:

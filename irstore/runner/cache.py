@@ -1,28 +1,50 @@
-"""The store as a run uses it: whatever goes wrong with it costs a warning, never the output."""
+"""The store and the shared cache as a run uses them: what goes wrong costs a warning, never the output."""
 
+from __future__ import annotations
+
+import os
 import sqlite3
 from collections.abc import Callable, Sequence
 from importlib import import_module
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from ..errors import StoreError
 from ..store.database import Database
 from ..store.packs import insert_packs
-from ..store.session import Session
+from ..store.session import LOCAL, Session
+
+if TYPE_CHECKING:
+    from ..store.remote import Remote
 
 T = TypeVar("T")
 
-_LOCK_SECONDS = 5.0
+_DEFAULT_MAX_SIZE = 5_000_000_000
+_LOCK_SECONDS = 10.0
+
+
+def max_size() -> int:
+    if not (text := os.environ.get("IRSTORE_MAX_SIZE")):
+        return _DEFAULT_MAX_SIZE
+    from ..store.space import parse_size
+
+    return parse_size(text)
 
 
 class Cache:
     def __init__(self, database: Database) -> None:
         self.database = database
+        self.remote: Remote | None = None
+        if url := os.environ.get("IRSTORE_REMOTE"):
+            from ..store import remote
+
+            self.remote = remote.Remote(url, read_only=os.environ.get("IRSTORE_REMOTE_READ_ONLY", "") not in ("", "0"))
+        self._max_size = max_size()
         self._is_off = False
-        self._troubles: dict[str, None] = {}
+        self._troubles: dict[str, str] = {}  # at most one for the store, and one for the shared cache
+        database.reader.damaged.clear()
 
     def session(self) -> Session:
-        return Session(self._fetch)
+        return Session(self._fetch, self.remote.fetch if self.remote else None)
 
     def before_fork(self) -> None:
         """A connection must not cross a fork. Each side opens its own when it next needs one."""
@@ -45,26 +67,36 @@ class Cache:
         return self._attempt(attempt)
 
     def commit(self, session: Session, records: Sequence[Callable[[sqlite3.Connection], None]]) -> None:
+        batch = session.take_written()
+        if self.remote:
+            self.remote.store({id: data for group in batch[:LOCAL] for id, data in group.items()})
+
         def attempt() -> None:
-            packs = self.database.pack(session.take_written())
+            troubles = self.troubles()
+            packs = self.database.pack(batch, overwrite="store" in troubles)
             with self.database.writing() as connection:
                 insert_packs(connection, packs)
                 for record in records:
                     record(connection)
+                query = "INSERT INTO run_warnings SELECT max(id), ? FROM run_log"
+                connection.executemany(query, [[each.encode(errors="replace").decode()] for each in troubles.values()])
+            if os.path.getsize(self.database.path) > self._max_size:
+                from ..store.space import trim
+
+                trim(self.database, self._max_size)
 
         self._attempt(attempt)
 
-    def troubles(self) -> list[str]:
-        """Each is worth one warning."""
+    def troubles(self) -> dict[str, str]:
         if self.database.reader.damaged:
-            self.note(
-                [f"the store {self.database.path} is damaged, so some results were recomputed; run `irstore fsck`"]
-            )
-        return list(self._troubles)
+            self.note({"store": f"the store {self.database.path} is damaged, and was not trusted; run `irstore fsck`"})
+        if self.remote and self.remote.trouble:
+            self.note({"remote": self.remote.trouble})
+        return dict(self._troubles)
 
-    def note(self, troubles: list[str]) -> None:
-        """Those that a worker met."""
-        self._troubles.update(dict.fromkeys(troubles))
+    def note(self, troubles: dict[str, str]) -> None:
+        """Such as those that a worker met."""
+        self._troubles = troubles | self._troubles
 
     def _fetch(self, ids: Sequence[bytes]) -> dict[bytes, bytes]:
         return self._attempt(lambda: self.database.fetch(ids)) or {}
@@ -76,8 +108,10 @@ class Cache:
         try:
             return action()
         except StoreError as error:
-            self._is_off = True
-            self.note([f"{error}; this run was not cached"])
-            return None
+            trouble = f"{error}; this run was not cached"
+        except (ValueError, TypeError, LookupError, AttributeError) as error:  # rows of history have no hash to check
+            trouble = f"the store {self.database.path} seems damaged ({error!r}); run `irstore fsck`"
         finally:
             self.database.lock_seconds = patience
+        self._is_off, self._troubles["store"] = True, trouble
+        return None

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from ..errors import Error, InputError, MissingObjectError
 from ..store.hashing import digest_of, key_of, pack, unpack
+from ..store.references import reachable
 from ..store.session import LOCAL, Fetch, Session
 from ..syntax.source import SPLIT_MARKER, Source
 from . import recording
@@ -120,6 +121,8 @@ class Runner:
 
             products = products_of(build(source, self.pipeline, session, cache, self.settings))
             result.chunks = get_all(session, products.texts)
+            if cache and cache.remote and cache.remote.fetched:  # so that the store can show this run's modules
+                get_all(session, [id for id, _ in reachable(products.whole[:2], session.fetch)])
             if cache:  # now, while a missing trace can still be made again
                 parts = cache.query(lambda connection: recording.new_parts(connection, products.listing))
                 get_all(session, recording.traces_in(products.listing.parts if parts is None else parts))

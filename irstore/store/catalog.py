@@ -1,5 +1,6 @@
 """The modules that users keep, and finding a module by its name or hash."""
 
+import re
 import sqlite3
 import time
 from collections.abc import Sequence
@@ -9,6 +10,7 @@ from . import packs
 from .database import Database
 from .nodes import Nodes, units_of
 from .references import reachable
+from .session import NODES
 
 
 def closure(nodes: Nodes, digest: bytes) -> dict[bytes, bytes]:
@@ -34,7 +36,7 @@ def keep(database: Database, nodes: Nodes, digest: bytes, name: str | None, orig
     with database.writing() as connection:
         present = database.fetch(list(objects))
         lacking = {id: data for id, data in objects.items() if id not in present}
-        packs.insert_packs(connection, list(packs.make_packs(lacking, packs.SMALL)))
+        packs.insert_packs(connection, list(packs.make_packs(lacking, NODES, packs.SMALL)))
         connection.execute("UPDATE kept_modules SET name = NULL WHERE name = ?", [name])
         connection.execute("DELETE FROM kept_modules WHERE hash = ? AND name IS NULL", [digest.hex()])
         if name or not connection.execute("SELECT 1 FROM kept_modules WHERE hash = ?", [digest.hex()]).fetchone():
@@ -42,18 +44,31 @@ def keep(database: Database, nodes: Nodes, digest: bytes, name: str | None, orig
             connection.execute("INSERT INTO kept_modules VALUES (?, ?, ?, ?, ?, ?)", (*row, *counts))
 
 
+def remove(database: Database, hash_or_name: str) -> None:
+    with database.reading() as connection:
+        hash = _unique_match(connection, hash_or_name, database.path)
+    with database.writing() as connection:
+        named = connection.execute("DELETE FROM kept_modules WHERE name = ?", [hash_or_name]).rowcount
+        if not named and not connection.execute("DELETE FROM kept_modules WHERE hash = ?", [hash]).rowcount:
+            raise StoreError(f"the module {hash} is a run's, and is not kept: `gc` evicts it")
+
+
 def resolve(database: Database, hash_or_name: str) -> bytes:
     """A name, or a unique prefix of the hash of a kept module or of a run's input or output."""
     with database.reading() as connection:
-        found = _matches(connection, hash_or_name)
+        hash = _unique_match(connection, hash_or_name, database.path)
+    if not re.fullmatch("[0-9a-f]{32}", str(hash)) or not database.fetch([bytes.fromhex(hash)]):
+        raise MissingObjectError(f"the module {hash} is no longer in the store: it was evicted, or is damaged")
+    return bytes.fromhex(hash)
+
+
+def _unique_match(connection: sqlite3.Connection, hash_or_name: str, path: str) -> str:
+    found = _matches(connection, hash_or_name)
     if not found:
-        raise StoreError(f"the store {database.path} has no module '{hash_or_name}'")
+        raise StoreError(f"the store {path} has no module '{hash_or_name}'")
     if len(found) > 1:
         raise StoreError(f"'{hash_or_name}' is the start of {len(found)} hashes: {', '.join(found[:4])}")
-    digest = bytes.fromhex(found[0])
-    if not database.fetch([digest]):
-        raise MissingObjectError(f"the module {found[0]} is no longer in the store: it was evicted, or is damaged")
-    return digest
+    return found[0]
 
 
 def _matches(connection: sqlite3.Connection, wanted: str) -> list[str]:

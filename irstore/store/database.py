@@ -10,7 +10,7 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from ..errors import StoreError
+from ..errors import ForeignStoreError, StoreError
 from . import packs
 from .session import ENTRIES, Batch
 
@@ -54,15 +54,15 @@ class Database:
         with self.reading() as connection:
             return self.reader.fetch(connection, ids)
 
-    def pack(self, batch: Batch, level: int = packs.FAST) -> list[packs.Pack]:
+    def pack(self, batch: Batch, overwrite: bool) -> list[packs.Pack]:
         """Compress what the store lacks. Entries are always written, since they can change."""
         present: set[bytes] = set()
-        if self.exists():
+        if self.exists() and not overwrite:
             with self.reading() as connection:
                 rows = packs.locate(connection, [id for group in batch[:ENTRIES] for id in group])
-            present = {row[3] for row in rows} - self.reader.damaged
+            present = {row[3] for row in rows}
         lacking = ({id: data for id, data in group.items() if id not in present} for group in batch)
-        return [pack for group in lacking for pack in packs.make_packs(group, level)]
+        return [pack for kind, group in enumerate(lacking) for pack in packs.make_packs(group, kind, packs.FAST)]
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
@@ -78,7 +78,7 @@ class Database:
             finally:
                 if connection.in_transaction:
                     connection.execute("ROLLBACK")
-        except (sqlite3.Error, OSError) as error:
+        except (sqlite3.Error, OSError, UnicodeError) as error:
             raise StoreError(f"cannot use the store {self.path}: {error}") from error
 
     def _connect(self) -> sqlite3.Connection:
@@ -102,14 +102,20 @@ class Database:
             query = "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
             application, version, tables = connection.execute(query).fetchone()
         except sqlite3.DatabaseError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_NOTADB:
+            if getattr(error, "sqlite_errorcode", None) != sqlite3.SQLITE_NOTADB or self._is_marked_as_ours():
                 raise
             application, version, tables = 0, 0, 1
-        if application != APPLICATION_ID and (application or tables):
-            raise StoreError(f"{self.path} is not an irstore store; it was left untouched")
+        is_used = application or tables or os.path.getsize(self.path) == 1  # SQLite takes one byte for none
+        if application != APPLICATION_ID and is_used:
+            raise ForeignStoreError(f"{self.path} is not an irstore store; it was left untouched")
         if version > SCHEMA_VERSION:
-            raise StoreError(
+            raise ForeignStoreError(
                 f"the store {self.path} is from a newer release of irstore (format {version}, and this release"
                 f" reads up to {SCHEMA_VERSION}); it was left untouched"
             )
         return int(version)
+
+    def _is_marked_as_ours(self) -> bool:
+        """Though SQLite cannot read its header."""
+        with open(self.path, "rb") as file:
+            return file.read(72)[68:] == APPLICATION_ID.to_bytes(4)

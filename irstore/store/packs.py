@@ -1,8 +1,8 @@
 """Objects are compressed together, in packs: functions are small and much alike."""
 
 import sqlite3
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import zstandard
 
@@ -17,30 +17,31 @@ FAST, SMALL = 1, 9  # zstd levels
 
 
 class Pack(NamedTuple):
+    kind: int  # the group of a session that its objects came from
     data: bytes
     places: list[tuple[bytes, int, int]]  # each object's id, start and size
 
 
-def make_packs(objects: dict[bytes, bytes], level: int) -> Iterator[Pack]:
+def make_packs(objects: dict[bytes, bytes], kind: int, level: int) -> Iterator[Pack]:
     compress = zstandard.ZstdCompressor(level=level).compress
     parts: list[bytes] = []
     places: list[tuple[bytes, int, int]] = []
     size = 0
     for id, data in objects.items():
         if parts and size + len(data) > _PACK_SIZE:
-            yield Pack(compress(b"".join(parts)), places)
+            yield Pack(kind, compress(b"".join(parts)), places)
             parts, places, size = [], [], 0
         parts.append(data)
         places.append((id, size, len(data)))
         size += len(data)
     if parts:
-        yield Pack(compress(b"".join(parts)), places)
+        yield Pack(kind, compress(b"".join(parts)), places)
 
 
 def insert_packs(connection: sqlite3.Connection, packs: Sequence[Pack]) -> None:
     rows = []
     for pack in packs:
-        number = connection.execute("INSERT INTO packs (data) VALUES (?)", [pack.data]).lastrowid
+        number = connection.execute("INSERT INTO packs (kind, data) VALUES (?, ?)", pack[:2]).lastrowid
         rows += [(id, number, start, size) for id, start, size in pack.places]
     connection.executemany("INSERT OR REPLACE INTO objects VALUES (?, ?, ?, ?)", sorted(rows))
 
@@ -62,16 +63,12 @@ class PackReader:
 
     def fetch(self, connection: sqlite3.Connection, ids: Sequence[bytes]) -> dict[bytes, bytes]:
         """The objects that are there and intact. The ids of those that are not intact go to `damaged`."""
-        found = {}
-        current, contents = None, b""
-        rows = locate(connection, ids)
-        usable = [row for row in rows if type(row[0]) is type(row[1]) is type(row[2]) is int]
-        for number, start, size, id in sorted(usable):
-            if number != current:
-                current, contents = number, self._contents(connection, number)
-            data = contents[start : start + size]
-            if is_intact(id, data):
-                found[id] = data
+        found: dict[bytes, bytes] = {}
+        rows, places = locate(connection, ids), dict[int, list[Any]]()
+        for number, start, size, id in rows:
+            places.setdefault(number, []).append((id, start, size))
+        for number, listed in places.items():
+            found |= intact_objects(self._contents(connection, number), listed)
         if len(found) < len(rows):
             self.damaged.update(row[3] for row in rows if row[3] not in found)
         return found
@@ -81,8 +78,19 @@ class PackReader:
             row = connection.execute("SELECT data FROM packs WHERE id = ?", [number]).fetchone()
             if len(self._packs) >= _KEPT_PACKS:
                 del self._packs[next(iter(self._packs))]
-            self._packs[number] = decompress(row[0]) if row and isinstance(row[0], bytes) else b""
+            self._packs[number] = decompress(row[0]) if row else b""
         return self._packs[number]
+
+
+def intact_objects(contents: bytes, places: Iterable[Any]) -> dict[bytes, bytes]:
+    """In a damaged file, a column can hold a value of any type."""
+    return {
+        id: data
+        for id, start, size in places
+        if type(start) is type(size) is int
+        and type(id) is bytes
+        and is_intact(id, data := contents[start : start + size])
+    }
 
 
 def decompress(data: bytes) -> bytes:
@@ -91,5 +99,5 @@ def decompress(data: bytes) -> bytes:
         if not 0 <= zstandard.frame_content_size(data) <= _LARGEST_PACK:
             return b""
         return zstandard.ZstdDecompressor().decompress(data)
-    except (zstandard.ZstdError, MemoryError):
+    except (zstandard.ZstdError, MemoryError, TypeError):
         return b""

@@ -1,13 +1,13 @@
 """Which objects an object needs."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgpack
 
 from .hashing import DIGEST_SIZE, digest_of
+from .session import Fetch
 
-Fetch = Callable[[Sequence[bytes]], dict[bytes, bytes]]
 _AT_ONCE = 2000
 
 
@@ -18,10 +18,10 @@ def references(id: bytes, data: bytes) -> list[bytes]:
         return []
     try:
         node = msgpack.unpackb(payload)
-    except ValueError:
+    except (ValueError, TypeError):
         return []
     if node[:1] == ["body"]:  # its code is long, and names only the children that it lists
-        node = [node[1], node[-2]]
+        node = node[1:2] + node[-2:-1]
     found, waiting = [], [node]
     while waiting:
         for item in waiting.pop():

@@ -1,5 +1,6 @@
 CREATE TABLE packs (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
+    kind INTEGER NOT NULL,
     data BLOB NOT NULL
 );
 CREATE TABLE objects (
@@ -12,6 +13,9 @@ CREATE TABLE roots (
     id BLOB PRIMARY KEY,
     used_at REAL NOT NULL
 ) WITHOUT ROWID;
+CREATE TABLE last_collection (
+    bytes INTEGER NOT NULL
+);
 CREATE TABLE kept_modules (
     hash TEXT NOT NULL,
     name TEXT UNIQUE,

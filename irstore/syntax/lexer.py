@@ -19,7 +19,7 @@ ATOM_HEADS = frozenset(
 def _angled(depth: int) -> str:
     """Plain, shallow angle brackets. `closing` takes the rest."""
     inner = f"|{_angled(depth - 1)}" if depth else ""
-    return rf'<(?!=)(?:[^<>"/-]++|->?{inner})*+>(?!=)'
+    return rf'<(?!=)(?:[^<>{{}}"/-]++|->?{inner})*+>(?!=)'
 
 
 TOKEN = re.compile(

@@ -1,7 +1,8 @@
-"""How deep input may nest. Past a limit it is refused at once."""
+"""How big input may be, and how deep it may nest. Past a limit it is refused at once."""
 
 import sys
 
+MAX_INPUT_BYTES = 2_000_000_000
 MAX_REGION_DEPTH = 256
 MAX_BRACKET_DEPTH = 256  # of attributes, types and locations
 MAX_ALIAS_DEPTH = 1000  # aliases defined through other aliases

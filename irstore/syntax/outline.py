@@ -21,7 +21,7 @@ Span = tuple[int, int]
 _ALIAS = re.compile(rf'([#!]{NAME}){SKIP}={SKIP}(loc\((?:[^()"\n/]++|{STRING})*+\))?', re.ASCII)
 _NEXT_ITEM = re.compile(rf"\n{SKIP}(?={STARTS_ITEM}|[#!][\w$.-]+ =|\{{-#)", re.ASCII)
 _NAME = re.compile(r'"?([\w$.]*)', re.ASCII)
-_BRACE = re.compile(rf'{STRING}|(?<![\w:])//.*|[{{}}"]')
+_BRACE = re.compile(rf'{STRING}|//.*|[{{}}"]|[#!]{NAME}<', re.ASCII)
 _PLAIN_LABEL = re.compile(rf"\^{NAME}{SKIP}:", re.ASCII)
 
 
@@ -153,9 +153,12 @@ class _Cutter:
         return scan.end
 
     def _after_region(self, start: int) -> int:
-        opened = [start - 1]
-        for match in _BRACE.finditer(self.text, start):
-            if match[0] == "{":
+        opened, position = [start - 1], start
+        while match := _BRACE.search(self.text, position):
+            position = match.end()
+            if match[0][0] in "#!":  # in a dialect's body, `//` need not start a comment
+                position = closing(self.text, position - 1, comments=False)
+            elif match[0] == "{":
                 opened.append(match.start())
                 if len(opened) > 2 * MAX_REGION_DEPTH:
                     raise TextError(f"regions or attributes nest more than {MAX_REGION_DEPTH} deep", match.start())

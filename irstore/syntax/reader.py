@@ -56,7 +56,8 @@ class Reader:
         frame = Frame(0, Isolation(-1, 0, 0), 0)
         line = LINE.match(self.text)
         assert line
-        op, end = self._op(line, frame, _Labels(region))
+        op, end = self._op(line, frame, labels := _Labels(region))
+        labels.finish()
         if (end := skip(self.text, end)) < len(self.text):
             raise TextError("expected the op to end here", end)
         self.scopes.finish()
@@ -126,7 +127,7 @@ class Reader:
             self.offsets.append(offset)
             arguments.append(value)
         self.scopes.define_all(names, arguments, offset, frame)
-        for value, location in zip(arguments, locations, strict=True) if locations else ():
+        for value, location in zip(arguments, locations, strict=False) if locations else ():
             if location:
                 self.locations[value.origin] = location
         return arguments

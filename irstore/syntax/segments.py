@@ -1,6 +1,7 @@
 """Scan an op's text, up to its end or its next region, into a template."""
 
 import re
+from itertools import accumulate
 
 from ..dialects import by_name
 from ..errors import TextError, brief
@@ -98,7 +99,7 @@ class Scan:
                 end = match.end()
                 continue
             start, following = match.span(1)
-            if brackets and token[:1] == "%":  # spares long lists the checks below
+            if brackets and token[:1] == "%" != token:  # spares long lists the checks below
                 names.append(token)
                 tokens.append(OPERAND)
                 end = following
@@ -130,7 +131,7 @@ class Scan:
             elif brackets and token == brackets[-1]:
                 tokens.append(brackets.pop())
                 opened.pop()
-            elif token.isascii() and (token.isalnum() or token in "_$.?"):
+            elif token.isascii() and (token.isalnum() or token in ("_", "$", ".", "?")):
                 tokens.append(token)
             elif not token:
                 raise TextError(f"the input ends before this bracket's '{brackets[-1]}'", opened[-1])
@@ -140,6 +141,11 @@ class Scan:
                 expected = f"; expected '{brackets[-1]}'" if brackets and token in ")]}" else ""
                 raise TextError(f"unexpected {_describe(token)}{expected}", start)
         self.end = end
+        if (
+            tokens.count("<") > MAX_BRACKET_DEPTH
+            and max(accumulate((each == "<") - (each == ">") for each in tokens)) > MAX_BRACKET_DEPTH
+        ):
+            raise too_deep(op_start)
         if tokens[-1].startswith("loc(") and not segment.opens_region:
             self.location = tokens.pop()
 

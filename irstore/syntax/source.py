@@ -5,9 +5,15 @@ from typing import NamedTuple
 
 from ..errors import InputError, TextError
 from ..ir.text import STRING
+from .limits import MAX_INPUT_BYTES
 
 SPLIT_MARKER = b"// -----"
 BYTECODE_MAGIC = b"ML\xefR"
+
+
+def check_size(size: int, path: str) -> None:
+    if size > MAX_INPUT_BYTES:
+        raise InputError(f"the input is larger than the limit of {MAX_INPUT_BYTES // 10**9} GB", path, 1, 1, "")
 
 
 class Source(NamedTuple):
@@ -19,6 +25,7 @@ class Source(NamedTuple):
 
     def cleaned(self) -> "Source":
         """Without a byte-order mark, carriage returns or NULs, none of which MLIR gives a meaning."""
+        check_size(len(self.data), self.path)
         data = self.data.removeprefix(b"\xef\xbb\xbf")
         if data.startswith(BYTECODE_MAGIC):
             message = "this is MLIR bytecode: pass --tool with the compiler that wrote it, such as mlir-opt"

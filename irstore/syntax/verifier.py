@@ -11,7 +11,7 @@ from ..dialects.util import Initializer
 from ..errors import brief
 from ..ir.graph import Block, Operation, Region, Value
 from ..ir.types import different_types
-from .cursor import Cursor
+from .cursor import Cursor, Mismatch
 from .lexer import tokenize
 
 Fault = tuple[Operation, str]
@@ -36,9 +36,13 @@ def find_fault(root: Operation, ops: Sequence[Operation], has_forward_uses: bool
 def _terminator_faults(op: Operation) -> Iterator[Fault]:
     if isinstance(op, Function) and op.function_type.startswith("("):
         cursor = Cursor(tokenize(op.function_type), 0)
-        cursor.types_until_closed()
-        cursor.expect("->")
-        expected, ending = cursor.result_types(), "return"
+        try:
+            cursor.types_until_closed()
+            cursor.expect("->")
+            expected, ending = cursor.result_types(), "return"
+        except Mismatch:
+            yield op, "has a 'function_type' that is no function type"
+            return
     elif isinstance(op, scf.If | scf.For):
         expected, ending = op.form.result_types, "scf.yield"
     else:

@@ -1,16 +1,15 @@
 """Real engines agree with the interpreter, before and after each pass."""
 
-import os
 import re
 
 import pytest
-from support import ROOT, rewritten
+from support import ROOT, amount, rewritten
 
 from differential import generators
 from differential.comparison import valid_cases
 from differential.engines import compile_for_iree, flattened, on_iree, on_mlir_runner, run_on_iree
 
-SAMPLE = int(os.environ.get("IRSTORE_ENGINE_SAMPLE", 6))  # programs of each family
+SAMPLE = amount("ENGINE_SAMPLE", 6)  # programs of each family
 HAL_CASES = [
     path for path in sorted((ROOT / "tests/passes/cases/flow-to-hal").glob("*.mlir")) if "// ARGS:" in path.read_text()
 ]

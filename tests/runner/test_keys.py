@@ -1,10 +1,10 @@
 """Random edits in sequence, against one store. IRSTORE_EDITS sets how many."""
 
-import os
 import random
 
 import pytest
 from runner.edits import Model
+from support import amount
 
 from irstore import run
 from irstore.runner.engine import Engine
@@ -29,7 +29,7 @@ def check_edits(store, count, seed):
 
 
 def test_edits_recompute_what_they_must_and_no_more(store):
-    kinds = check_edits(store, int(os.environ.get("IRSTORE_EDITS", 150)), seed=1)
+    kinds = check_edits(store, amount("EDITS", 150), seed=1)
     assert len(kinds) == 17
 
 

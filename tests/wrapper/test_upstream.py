@@ -1,14 +1,13 @@
 """The `// RUN:` commands of MLIR's own tests. IRSTORE_RUN_STRIDE=1 takes all, and -s prints how each went."""
 
 import json
-import os
 import re
 import shlex
 import subprocess
 from collections import Counter
 from pathlib import Path
 
-from support import COMMAND, corpus, tool
+from support import COMMAND, amount, corpus, tool
 
 
 def commands():
@@ -29,7 +28,7 @@ def outcome(command, timeout=None):
 
 def test_the_same_bytes_and_status_on_an_empty_store_and_a_full_one():
     modes, different = Counter(), []
-    for command in list(commands())[:: int(os.environ.get("IRSTORE_RUN_STRIDE", 25))]:
+    for command in list(commands())[:: amount("RUN_STRIDE", 25)]:
         try:
             expected = outcome(command, timeout=10)
         except subprocess.TimeoutExpired:

@@ -1,0 +1,115 @@
+"""Find what is damaged in a store, and salvage the rest."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+from ..errors import ForeignStoreError, StoreError
+from . import packs
+from .database import LOCK_SECONDS, Database
+from .references import reachable
+
+_READ_ERRORS = (sqlite3.DatabaseError, UnicodeError)
+_MOST_NAMED = 10
+
+
+def check(database: Database) -> list[str]:
+    """A line for each fault. Raises StoreError if the file is not this release's to judge."""
+    faults = []
+    try:
+        with database.reading() as connection:
+            faults += [
+                f"SQLite: {line}" for (line,) in connection.execute("PRAGMA integrity_check(10)") if line != "ok"
+            ]
+            rows = connection.execute("SELECT id FROM objects ORDER BY pack").fetchall()
+        for first in range(0, len(rows), 5000):
+            database.fetch([id for (id,) in rows[first : first + 5000]])
+        if damaged := sorted(id.hex() if isinstance(id, bytes) else repr(id) for id in database.reader.damaged):
+            faults += [f"the object {id} does not match its hash" for id in damaged[:_MOST_NAMED]]
+            faults += [f"and {len(damaged) - _MOST_NAMED} more objects"] * (len(damaged) > _MOST_NAMED)
+        faults += [f"the module {name or hash} is not whole" for hash, name in _broken_modules(database)]
+    except StoreError as error:
+        is_busy = getattr(error.__cause__, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY
+        if isinstance(error, ForeignStoreError) or is_busy or not database.exists():
+            raise
+        faults.append(f"SQLite: {error.__cause__}")
+    return faults
+
+
+def _broken_modules(database: Database) -> list[tuple[str, str | None]]:
+    def is_whole(hash: Any) -> bool:
+        try:
+            digest = bytes.fromhex(hash)
+        except (ValueError, TypeError):
+            return False
+        return all(data is not None for _, data in reachable([digest], database.fetch))
+
+    with database.reading() as connection:
+        return [
+            row for row in connection.execute("SELECT hash, name FROM kept_modules").fetchall() if not is_whole(row[0])
+        ]
+
+
+def repair(database: Database) -> list[str]:
+    """Copy all that can be read into a new store, which takes the old one's place. Returns lines for the user."""
+    database.close()
+    path = os.path.realpath(database.path)
+    kept = f"{path}.damaged-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
+    new = Database(kept + ".new")
+    uri = Path(path).as_uri() + "?mode=ro"
+    with (
+        closing(sqlite3.connect(uri, uri=True, timeout=LOCK_SECONDS, isolation_level=None)) as old,
+        new.writing() as connection,
+    ):
+        old.execute(
+            "PRAGMA writable_schema = ON"
+        )  # lets SQLite read a file that is cut off, or whose schema is damaged
+        _copy_objects(old, connection)
+        query = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE '%sqlite%'"
+        for table in {name for (name,) in connection.execute(query)} - {"objects", "packs"}:
+            columns = [row[1] for row in connection.execute(f"PRAGMA table_info({table})")]
+            insert = f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(columns))})"
+            key = "rowid" if table in ("kept_modules", "run_warnings", "last_collection") else columns[0]
+            for row in _readable(old, f"SELECT {', '.join(columns)} FROM {table} ORDER BY {key}"):
+                with suppress(sqlite3.IntegrityError):
+                    connection.execute(insert, row)
+        lost = _broken_modules(new)
+        connection.executemany("DELETE FROM kept_modules WHERE hash IS ?", [row[:1] for row in lost])
+        counts = connection.execute(
+            "SELECT (SELECT count(*) FROM kept_modules), (SELECT count(*) FROM run_log)"
+        ).fetchone()
+    new.close()
+    os.link(path, kept)
+    os.replace(new.path, path)
+    database.reader = packs.PackReader()
+    return [
+        "salvaged {} modules and {} runs".format(*counts),
+        *(f"lost the module {name or hash}" for hash, name in lost),
+        f"the damaged file is kept as {kept}",
+    ]
+
+
+def _readable(old: sqlite3.Connection, query: str, parameters: Sequence[object] = ()) -> Iterator[Any]:
+    """The rows before the first damaged page and, if there is one, those after the last."""
+    for direction in ("ASC", "DESC"):
+        with suppress(*_READ_ERRORS):
+            yield from old.execute(f"{query} {direction}", parameters)
+            return
+
+
+def _copy_objects(old: sqlite3.Connection, new: sqlite3.Connection) -> None:
+    places: dict[Any, list[Any]] = {}
+    for first in range(256):  # in ranges, so that a damaged page loses only its own
+        bounds = bytes([first]), bytes([first]) + b"\xff" * 16
+        for number, *place in _readable(
+            old, "SELECT pack, id, start, size FROM objects WHERE id BETWEEN ? AND ? ORDER BY id", bounds
+        ):
+            places.setdefault(number, []).append(place)
+    for number, listed in places.items():
+        for kind, data in list(_readable(old, "SELECT kind, data FROM packs WHERE id = ? ORDER BY id", [number])):
+            objects = packs.intact_objects(packs.decompress(data), listed)
+            packs.insert_packs(new, list(packs.make_packs(objects, kind if isinstance(kind, int) else 0, packs.SMALL)))

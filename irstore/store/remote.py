@@ -1,0 +1,109 @@
+"""A cache shared through Redis or Valkey. Whatever it does costs a bounded wait."""
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from threading import Thread
+from typing import Any
+
+import zstandard
+
+from .hashing import is_intact
+from .nodes import FORMAT_VERSION
+from .packs import decompress
+
+_PREFIX = b"irstore:%d:" % FORMAT_VERSION
+_IDS_PER_CALL = 500
+# A run may wait this long, and earns more by each call that is answered and each byte that moves.
+_PATIENCE, _SECONDS_PER_CALL, _SECONDS_PER_BYTE = 1.0, 0.05, 1e-6
+_MOST_PATIENCE = 5.0
+_ERRORS = {
+    "AuthenticationError": "refused the password",
+    "ConnectionError": "cannot be reached",
+    "OutOfMemoryError": "is full",
+    "ReadOnlyError": "is read-only",
+    "NoPermissionError": "does not allow that to this user",
+    "TimeoutError": "is too slow",
+    "ValueError": "has a URL that cannot be read",
+    "ModuleNotFoundError": "needs redis-py: install irstore[redis]",
+}
+
+
+class Remote:
+    """After its first trouble it is left alone. No message shows the URL, since that may hold a password."""
+
+    def __init__(self, url: str, read_only: bool) -> None:
+        self.read_only = read_only
+        self.trouble: str | None = None
+        self.fetched: dict[bytes, bytes] = {}
+        self._url = url
+        self._patience = _PATIENCE
+        self._is_off = False
+        self._client: tuple[int, Any] | None = None  # a connection belongs to one process
+
+    def fetch(self, ids: Sequence[bytes]) -> dict[bytes, bytes]:
+        found = {}
+        for first in range(0, len(ids), _IDS_PER_CALL):
+            some = ids[first : first + _IDS_PER_CALL]
+            values = self._call(lambda client, some=some: client.mget([_PREFIX + id for id in some]), 0)  # type: ignore[misc]
+            for id, value in zip(some, values or (), strict=False):
+                if value is not None:
+                    self._earn(len(value) * _SECONDS_PER_BYTE)
+                    if is_intact(id, data := decompress(value)):
+                        found[id] = data
+                    else:
+                        self.trouble = self.trouble or "the shared cache holds damaged entries, which were not used"
+        self.fetched.update(found)
+        return found
+
+    def store(self, objects: dict[bytes, bytes]) -> None:
+        """In order, so that an entry arrives after the objects that it names."""
+        ids = [] if self.read_only else [id for id, data in objects.items() if self.fetched.get(id) != data]
+        compress = zstandard.ZstdCompressor(level=1).compress
+        for first in range(0, len(ids), _IDS_PER_CALL):
+            if not self._is_off:
+                values = {_PREFIX + id: compress(objects[id]) for id in ids[first : first + _IDS_PER_CALL]}
+                self._call(lambda client, values=values: client.mset(values), sum(map(len, values.values())))  # type: ignore[misc]
+
+    def _earn(self, seconds: float) -> None:
+        self._patience = min(_MOST_PATIENCE, self._patience + seconds)
+
+    def _call(self, request: Callable[[Any], Any], size: int) -> Any:
+        """In a thread, as no socket timeout bounds a name look-up, or a reply that trickles."""
+        if self._is_off:
+            return None
+        outcome: list[Any] = []
+
+        def attempt() -> None:
+            try:
+                outcome.append(request(client))
+            except Exception as error:
+                outcome.append(error)
+
+        try:
+            client = self._connect()
+        except (ImportError, ValueError, TypeError) as error:
+            outcome.append(error)
+        else:
+            started, allowed = time.monotonic(), size * _SECONDS_PER_BYTE
+            (thread := Thread(target=attempt, daemon=True)).start()
+            thread.join(self._patience + allowed)
+            self._earn(_SECONDS_PER_CALL - max(0, time.monotonic() - started - allowed))
+        result = outcome[0] if outcome else TimeoutError()
+        if isinstance(result, Exception):
+            kind = type(result).__name__
+            self._is_off, self.trouble = (
+                True,
+                f"the shared cache {_ERRORS.get(kind, f'failed ({kind})')}; this run went on without it",
+            )
+            return None
+        return result
+
+    def _connect(self) -> Any:
+        if self._client is None or self._client[0] != os.getpid():
+            from redis import Redis
+            from redis.backoff import NoBackoff
+            from redis.retry import Retry
+
+            self._client = os.getpid(), Redis.from_url(self._url, retry=Retry(NoBackoff(), 0))
+        return self._client[1]

@@ -1,0 +1,136 @@
+"""The shared cache, against a real redis-server on a free loopback port."""
+
+import socket
+import subprocess
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+import redis
+from support import EXAMPLE, cli, function, functions, rewritten, rows, tool
+
+import irstore
+
+PASSWORD = "s3cret-word"
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+@pytest.fixture
+def serve(monkeypatch):
+    """Starts a server with these options, makes it the shared cache, and returns a client."""
+    with ExitStack() as stack:
+
+        def start(*options, url="redis://:{password}@127.0.0.1:{port}/0"):
+            port = free_port()
+            listening = ["--port", "0", "--tls-port", port] if url.startswith("rediss") else ["--port", port]
+            command = [tool("redis-server"), "--bind", "127.0.0.1", "--save", "", "--requirepass", PASSWORD]
+            server = subprocess.Popen([*command, *map(str, listening), *options], stdout=subprocess.PIPE, text=True)
+            stack.enter_context(server)
+            stack.callback(server.kill)
+            assert any("Ready to accept" in line for line in server.stdout)
+            monkeypatch.setenv("IRSTORE_REMOTE", url := url.format(password=PASSWORD, port=port))
+            return stack.enter_context(redis.Redis.from_url(url))
+
+        yield start
+
+
+def run_on_new_store(text, **options):
+    warnings = []
+    with irstore.Store(f"{time.monotonic_ns()}.db", warn=warnings.append) as store:
+        result = irstore.run(text, store=store, **options)
+        assert result.text == rewritten(text) == store.show(result.output_hash)
+        assert rows(store, "SELECT count(*) FROM rewrites") == [(result.rewrites,)]
+    return result.recomputed, warnings
+
+
+def test_a_new_store_recomputes_only_the_edit_in_a_few_calls(serve):
+    client = serve()
+    run_on_new_store(functions(300, ops=100), jobs=2)
+    client.config_resetstat()
+    assert run_on_new_store(functions(300, edit=1, ops=100)) == (["f0"], [])
+    assert client.info("commandstats")["cmdstat_mget"]["calls"] < 25
+
+
+def test_a_result_for_another_value_of_an_alias_is_shared_too(serve):
+    serve()
+    texts = [f"#k = {value} : i32\n" + function("some.op {value = #k}\nreturn") for value in (1, 2)]
+    assert [run_on_new_store(text)[0] for text in texts * 2] == [["f"], ["f"], [], []]
+    assert run_on_new_store(texts[1].replace("some.op", "// why\nsome.op"))[0] == []
+
+
+def test_exec_shares_results_too(serve):
+    serve()
+    command = ["--", tool("mlir-opt-22"), "--pass-pipeline=builtin.module(func.func(canonicalize))"]
+    cli("exec", "--db", "a.db", *command, input=functions(9), check=True)
+    done = cli("exec", "--db", "b.db", "--stats-json", "stats.json", *command, input=functions(9, 1))
+    plain = subprocess.run(command[1:], input=functions(9, 1), capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == (plain.stdout, "")
+    assert '"regions_reused": 8' in Path("stats.json").read_text()
+
+
+def test_read_only_mode_reads_and_writes_nothing(serve, monkeypatch):
+    client = serve()
+    run_on_new_store(functions(5))
+    keys = sorted(client.keys())
+    monkeypatch.setenv("IRSTORE_REMOTE_READ_ONLY", "1")
+    assert run_on_new_store(functions(5, 1)) == (["f0"], [])
+    assert sorted(client.keys()) == keys
+
+
+def test_swapped_values_are_not_trusted(serve):
+    client = serve()
+    run_on_new_store(functions(5))
+    values = client.mget(keys := client.keys())
+    client.mset(dict(zip(keys, values[1:] + values[:1], strict=True)))
+    recomputed, (warning,) = run_on_new_store(functions(5))
+    assert (len(recomputed), "damaged entries" in warning) == (5, True)
+    assert run_on_new_store(functions(5)) == ([], [])
+
+
+def test_whichever_value_the_server_evicts_the_result_is_whole(serve):
+    client = serve()
+    run_on_new_store(functions(2))
+    for key in list(client.scan_iter()):
+        client.delete(key)
+        assert run_on_new_store(functions(2))[1] == []
+
+
+def test_tls(serve):
+    subject = ["-subj", "/CN=127.0.0.1", "-addext", "subjectAltName=IP:127.0.0.1"]
+    make = [tool("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", "key.pem", "-out", "cert.pem"]
+    subprocess.run([*make, *subject], check=True, capture_output=True)
+    files = ["--tls-cert-file", "cert.pem", "--tls-key-file", "key.pem", "--tls-auth-clients", "no"]
+    serve(*files, url="rediss://:{password}@127.0.0.1:{port}?ssl_ca_certs=cert.pem")
+    run_on_new_store(functions(5))
+    assert run_on_new_store(functions(5, 1)) == (["f0"], [])
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("full", "is full"),
+        ("password", "refused the password"),
+        ("down", "cannot be reached"),
+        ("silent", "is too slow"),
+        ("url", "has a URL that cannot be read"),
+    ],
+)
+def test_a_failing_server_costs_one_warning_that_shows_in_stats(serve, monkeypatch, fault, message):
+    if fault == "full":
+        serve("--maxmemory", "1")
+    elif fault == "password":
+        serve("--requirepass", "another")
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        if port := {"down": free_port(), "silent": silent.getsockname()[1], "url": "nonsense"}.get(fault):
+            monkeypatch.setenv("IRSTORE_REMOTE", f"redis://:{PASSWORD}@127.0.0.1:{port}")
+        done = cli("run", "-", input=EXAMPLE, timeout=60)
+
+    assert (done.returncode, done.stdout) == (0, rewritten(EXAMPLE))
+    assert done.stderr == f"irstore: warning: the shared cache {message}; this run went on without it\n"
+    assert message in cli("stats").stdout
+    assert PASSWORD.encode() not in Path(".irstore/store.db").read_bytes()

@@ -1,0 +1,85 @@
+import os
+import random
+
+import pytest
+from support import EXAMPLE, cli, function, functions, printed, rows
+
+import irstore
+from irstore.store import fsck
+from irstore.store.space import collect, parse_size
+
+
+def bulky(seed):
+    """Takes about 200 KB in the store, as a node and as text."""
+    blob = random.Random(seed).randbytes(100_000).hex()
+    return function(f'  some.op {{value = dense<"0x{blob}"> : tensor<100000xi8>}}\n  return', name=f"f{seed}")
+
+
+def test_the_least_recently_used_go_first_and_their_space_is_given_back(store):
+    for seed in [*range(10), 0]:
+        irstore.run(bulky(seed), store=store)
+    before = os.path.getsize(store.path)
+
+    cli("gc", "--max-size", "1M", "--db", store.path, check=True)
+
+    assert os.path.getsize(store.path) <= 1_000_000 < before / 2
+    assert fsck.check(store.database) == []
+    assert [irstore.run(bulky(seed), store=store).recomputed for seed in (0, 9, 1)] == [[], [], ["f1"]]
+
+
+def test_what_stays_still_serves_an_edit(store):
+    irstore.run(bulky(0), store=store)
+    for edit in (0, 1):
+        irstore.run(functions(50, edit), store=store)
+    assert collect(store.database, os.path.getsize(store.path) - 100_000).evicted == 1
+    assert irstore.run(functions(50, 2), store=store).recomputed == ["f0"]
+    assert irstore.run("// moved\n" + functions(50, 1).replace("%k", "%renamed"), store=store).recomputed == []
+
+
+def test_kept_modules_and_history_outlast_gc(store):
+    store.add(bulky(0), "kept")
+    irstore.run(EXAMPLE, store=store)
+    history = rows(store, "SELECT * FROM rewrites")
+
+    assert "The rest is kept modules and history" in cli("gc", "--max-size", "0", "--db", store.path).stdout
+
+    assert store.show("kept") == printed(bulky(0))
+    assert rows(store, "SELECT * FROM rewrites") == history != []
+    assert "no longer in the store" in cli("diff", "1", "--db", store.path).stderr
+    assert irstore.run(EXAMPLE, store=store).regions_reused == 0
+
+
+def test_a_removed_module_goes_once_it_has_no_name_left(store):
+    hash = store.add(bulky(0), "one")
+    store.add(bulky(0), "other")
+    cli("rm", "one", "--db", store.path, check=True)
+    collect(store.database, 0)
+    assert store.show(hash) == printed(bulky(0))
+
+    cli("rm", hash[:8], "--db", store.path, check=True)
+    collect(store.database, 0)
+    assert rows(store, "SELECT count(*) FROM packs") == [(0,)]
+
+
+def test_history_goes_only_when_asked(store):
+    irstore.run(EXAMPLE, store=store)
+    assert "history of 0 runs" in cli("gc", "--history-older-than", "1", "--db", store.path).stdout
+    assert "history of 1 runs" in cli("gc", "--history-older-than", "0", "--db", store.path).stdout
+    assert rows(store, "SELECT count(*) FROM trace_steps") == [(0,)]
+
+    result = irstore.run(EXAMPLE, store=store)
+    assert (result.recomputed, rows(store, "SELECT count(*) FROM rewrites")) == ([], [(result.rewrites,)])
+
+
+def test_the_store_trims_itself(store, monkeypatch):
+    monkeypatch.setenv("IRSTORE_MAX_SIZE", "1M")
+    for seed in range(15):
+        irstore.run(bulky(seed), store=store)
+        assert os.path.getsize(store.path) <= 1_000_000
+    assert irstore.run(bulky(14), store=store).recomputed == []
+
+
+def test_sizes():
+    assert [parse_size(text) for text in ("0", "1500", "2k", "1.5 MB", "5G", "1GiB")] == [0, 1500, 2000, 1500000, 5 * 10**9, 2**30]  # fmt: skip
+    with pytest.raises(irstore.UsageError, match="not a size"):
+        parse_size("-1")
