@@ -10,7 +10,7 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from ..errors import ForeignStoreError, StoreError
+from ..errors import ForeignStoreError, StoreError, brief
 from . import packs
 from .session import ENTRIES, Batch
 
@@ -79,7 +79,7 @@ class Database:
                 if connection.in_transaction:
                     connection.execute("ROLLBACK")
         except (sqlite3.Error, OSError, UnicodeError) as error:
-            raise StoreError(f"cannot use the store {self.path}: {error}") from error
+            raise StoreError(f"cannot use the store {self.path}: {brief(' '.join(str(error).split()))}") from error
 
     def _connect(self) -> sqlite3.Connection:
         if self._connection is None:

@@ -65,8 +65,7 @@ def tokenize(text: str) -> list[str]:
 
 def closing(text: str, opening: int, comments: bool = True) -> int:
     """The position after the bracket that closes the one at `opening`."""
-    stack: list[str] = []
-    position = opening
+    stack, position = [CLOSERS[text[opening]]], opening + 1
     while match := _BRACKET.search(text, position):
         token, position = match[0], match.end()
         if token in CLOSERS:
@@ -79,7 +78,7 @@ def closing(text: str, opening: int, comments: bool = True) -> int:
             # MLIR counts the brackets in a dialect's body even after a `//`, unless it is a comment.
             if not comments and not text[match.start() - 1].isspace():
                 position = match.start() + 2
-        elif stack and token == stack[-1]:
+        elif token == stack[-1]:
             stack.pop()
             if not stack:
                 return position

@@ -161,6 +161,8 @@ class Scan:
             elif token[0] == "^":
                 self.segment.successors.append(token)
                 tokens.append(SUCCESSOR)
+            elif token == "{-#":
+                raise TextError("unexpected '{-#' inside an op", start)
             else:
                 tokens.append(token)
         except TextError as error:

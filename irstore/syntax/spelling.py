@@ -104,7 +104,7 @@ class Spelling:
             elif first in "#!" and len(token) > 1 and "." not in token:
                 # A fused location's metadata, in angle brackets, is an attribute.
                 spelled += self.alias(token, "" if angles else inside)
-            elif (first in "%^" or token == '"') or not first.isascii():
+            elif (first in "%^" or token in ('"', "{-#")) or not first.isascii():
                 raise TextError(f"unexpected '{brief(token)}' in a type or attribute", 0)
             else:
                 spelled.append(token)

@@ -92,6 +92,8 @@ def test_nesting_within_the_limits_is_read():
         "some.op (%",
         "some.op (% )",
         "some.op ^bb1",
+        "some.op : !a.b<= }",
+        "func.func @f() {\n  some.op : {-#i32\n  return\n}\n",
         '"func.func"() <{function_type = (, sym_name = "f"}> ({\n"func.return"() : () -> ()\n}) : () -> ()',
         "func.func @f() {\n  some.op : tensor<2x?x}\n\n32>\n  return\n}\n",
     ],
