@@ -14,6 +14,7 @@ SEPARATE_RESULTS = 2  # MLIR cannot read `[%r#0, %r#1]` as an affine map, so eac
 
 class Body(NamedTuple):
     forms: list[tuple[str, int, bool]]  # template, number of results, whether regions echo operands
+    counts: list[int]  # of its own ops, by form
     types: list[str]
     code: Code
     externals: int  # values used before, or without, a definition

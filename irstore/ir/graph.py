@@ -204,6 +204,14 @@ def dismantle(ops: Iterable[Operation]) -> None:
             op.regions = op.successors = ()
 
 
+def discard(root: Operation | None) -> None:
+    """Dismantle a graph that was never rewritten."""
+    if root:
+        ops = [root]
+        flatten(root.regions, ops, [])
+        dismantle(ops)
+
+
 def flatten(regions: Sequence[Region], ops: list[Operation], seals: list[Seal]) -> None:
     """Append what the regions hold, in the order of the text, without opening any seal."""
     for region in regions:

@@ -1,6 +1,5 @@
 """Take an input through the pipeline member by member, reusing each whose content and reads are known."""
 
-import gc
 from collections import Counter
 from typing import NamedTuple
 
@@ -193,7 +192,7 @@ class Build:
             done.members[position] = member, journey.report()
         if len(group) < len(stale):  # there is more to do
             self.nodes.forget_bodies()
-            gc.collect(0)
+            pool.collect_if_due()
         return done._replace(
             written=self.nodes.session.take_written(), troubles=self.cache.troubles() if self.cache else {}
         )

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..errors import UsageError
-from ..ir.graph import Operation, Region, Seal, Value, dismantle
+from ..ir.graph import Operation, Region, Seal, Value, discard, dismantle
 from ..rewrite import regions
 from ..rewrite.context import CrossesBoundary, Summary, Symbol
 from ..rewrite.driver import Driver, LimitReached, StepError
@@ -77,6 +77,7 @@ class Engine:
         """`op` is the unit's graph, if it is at hand and has not been rewritten. Stops after `limit` steps."""
         key = self.function_key(stage, unit)
         if stored := self.memo.lookup(key):
+            discard(op)
             return _loaded(stored, key), _reused(Outcome(*stored))
         since, self._summary_keys = len(self.memo.asked), []
         body = self.nodes.body(unit.body)

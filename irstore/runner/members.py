@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ..dialects import by_name
-from ..ir.graph import Operation
+from ..ir.graph import Operation, discard
 from ..ir.text import symbol_name
 from ..rewrite.driver import StepError
 from ..rewrite.editor import Step
@@ -113,6 +113,7 @@ class Journey:
     def finish(self, depth: int | None, hollow: bool = False) -> Member:
         """Prints it, at `depth`, if no passes remain."""
         nodes, member, unit = self.engine.nodes, self.member, self.unit
+        discard(self._op)
         places: list[int] = []
         for step in self.steps:
             places.append(step[4] if step[4] >= 0 else places[~step[4]])

@@ -10,6 +10,7 @@ T = TypeVar("T")
 
 _BATCH_SIZE = 200_000  # bytes of input: small enough to balance the workers and bound their memory
 _WORTH_FORKING = 600_000
+_MOST_UNCOLLECTED = 1_000_000  # objects
 
 _work: Callable[[list[int]], Any]
 
@@ -79,3 +80,9 @@ def manual_collection() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+def collect_if_due() -> None:
+    """Finished graphs are dismantled, so few cycles are left for the collector."""
+    if gc.get_count()[0] > _MOST_UNCOLLECTED:
+        gc.collect(0)

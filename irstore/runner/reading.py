@@ -17,6 +17,7 @@ from ..syntax.forms import form_for, op_name
 from ..syntax.lines import Lines
 from ..syntax.outline import Piece
 from ..syntax.reader import Reader
+from ..syntax.small_regions import SmallRegions
 from ..syntax.source import Source
 from ..syntax.spelling import Alias, Spelling, possible_aliases, resources_named
 from ..syntax.verifier import find_fault
@@ -69,6 +70,7 @@ class PieceReader:
         self._code = code
         self._spelling = Spelling(world.aliases)
         self._lines = Lines(self._spelling)
+        self._small = SmallRegions()
         self._definitions: dict[Alias, bytes] = {}
 
     def read(self, piece: Piece, memo: Memo) -> Read:
@@ -83,9 +85,9 @@ class PieceReader:
         aliases = sorted(possible_aliases(text))
         answers = [memo.ask("alias", name) for name in aliases]
         regions = RegionTexts(memo, key_of(self._code, aliases, answers)) if memo.enabled else None
-        reading = Reader(text, self._lines, regions).read()
+        reading = Reader(text, self._lines, self._small, regions).read()
         if regions and not regions.types_agree():
-            reading, regions = Reader(text, self._lines).read(), None
+            reading, regions = Reader(text, self._lines, self._small).read(), None
         op, offsets = reading.op, reading.offsets
         if fault := find_fault(op, reading.ops, reading.has_forward_uses):
             raise TextError(f"'{brief(fault[0].name)}' op {fault[1]}", offsets[fault[0].origin])

@@ -16,6 +16,7 @@ from ..syntax.source import SPLIT_MARKER, Source
 from . import recording
 from .cache import Cache
 from .pipeline import Pipeline
+from .pool import manual_collection
 from .result import Result
 from .settings import Settings
 from .whole_file import Whole, get_all, get_list
@@ -33,9 +34,11 @@ class Runner:
         self.session = cache.session() if cache else Session()
         self._records: list[Callable[[sqlite3.Connection], None]] = []
 
+    @manual_collection()
     def run_file(self, source: Source, split: bool = False) -> Result:
         return self._commit(self._run_splits(source) if split else self._run(source.path, source))
 
+    @manual_collection()
     def run_module(self, name: str, digest: bytes, objects: Fetch) -> Result:
         """`objects` gives the module's nodes, which the store may not have yet."""
         self.session.fallback = objects
@@ -113,19 +116,16 @@ class Runner:
         return whole if self.cache.query(lambda connection: recording.has_listing(connection, whole.listing)) else None
 
     def _build(self, source: Source | bytes, session: Session, cache: Cache | None, result: Result) -> Products:
-        from .pool import manual_collection
+        from .build import build
+        from .products import products_of
 
-        with manual_collection():
-            from .build import build
-            from .products import products_of
-
-            products = products_of(build(source, self.pipeline, session, cache, self.settings))
-            result.chunks = get_all(session, products.texts)
-            if cache and cache.remote and cache.remote.fetched:  # so that the store can show this run's modules
-                get_all(session, [id for id, _ in reachable(products.whole[:2], session.fetch)])
-            if cache:  # now, while a missing trace can still be made again
-                parts = cache.query(lambda connection: recording.new_parts(connection, products.listing))
-                get_all(session, recording.traces_in(products.listing.parts if parts is None else parts))
+        products = products_of(build(source, self.pipeline, session, cache, self.settings))
+        result.chunks = get_all(session, products.texts)
+        if cache and cache.remote and cache.remote.fetched:  # so that the store can show this run's modules
+            get_all(session, [id for id, _ in reachable(products.whole[:2], session.fetch)])
+        if cache:  # now, while a missing trace can still be made again
+            parts = cache.query(lambda connection: recording.new_parts(connection, products.listing))
+            get_all(session, recording.traces_in(products.listing.parts if parts is None else parts))
         return products
 
     def _verify(self, name: str, source: Source | bytes, result: Result, whole: Whole) -> None:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import chain
+from operator import attrgetter
 
 from ..ir.body import NUMBER_ARGUMENTS, SEPARATE_RESULTS, Body, Code
 from ..ir.form import ARGUMENT, OPERAND, REGION, SUCCESSOR, Form
@@ -12,6 +13,7 @@ from .nodes import Nodes
 
 # A region with this many ops of its own is a node of its own. Part of the format: it changes hashes.
 BIG_REGION = 128
+_form_of, _name_of = attrgetter("form"), attrgetter("name")
 
 
 def encode_function(op: Operation, nodes: Nodes, op_count: int | None = None) -> tuple[bytes, list[int]]:
@@ -76,13 +78,16 @@ class _Encoder:
     def finish(self, code: Code, names_externals: bool) -> bytes:
         numbers = self.numbers
         forward = [(numbers[value], index) for value, index in self.externals.items() if value in numbers]
-        names = [(number, value.name) for value, number in numbers.items() if value.name is not None]
+        named = numbers.items() if set(map(_name_of, numbers)) - {None} else ()
+        names = [(number, value.name) for value, number in named if value.name is not None]
         if names_externals:
             names += [
                 (~index, value.name) for value, index in self.externals.items() if value.name and value not in numbers
             ]
+        counts = Counter(map(self.forms.__getitem__, map(_form_of, self.done)))
         body = Body(
             list(self.entries),
+            list(map(counts.__getitem__, range(len(self.entries)))),
             list(self.types),
             code,
             len(self.externals),
@@ -287,13 +292,8 @@ def census(digest: bytes, nodes: Nodes) -> Counter[str]:
     """How many ops of each name it holds, those in its big regions included."""
     names: Counter[str] = Counter()
     for body in nodes.bodies(digest):
-        indices, regions = [], [body.code]
-        for region in regions:  # the list grows
-            for _, ops in region if region and not isinstance(region[0], bytes) else ():
-                indices += [op[0] for op in ops]
-                regions += [part for op in ops if type(op[-1]) is not int for part in op if type(part) is not int]
-        for index, count in Counter(indices).items():
-            names[op_name(body.forms[index][0])] += count
+        for form, count in zip(body.forms, body.counts, strict=True):
+            names[op_name(form[0])] += count
     return names
 
 

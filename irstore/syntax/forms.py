@@ -1,5 +1,6 @@
 """From a template to its form: match it against the declarations of its name, or leave it opaque."""
 
+import re
 from importlib import import_module
 from typing import Any
 
@@ -19,6 +20,7 @@ for _dialect in "arith bufferization builtin flow hal hal_runtime memref scf ten
     import_module(f"irstore.dialects.{_dialect}")
 
 _MOST_FORMS = 200_000
+_CUSTOM_NAME = re.compile(r"[^ ([<{\0]{1,200}")
 _SEGMENT_ATTRIBUTES = ("operandSegmentSizes", "operand_segment_sizes")
 
 
@@ -59,10 +61,8 @@ def _interpret(template: str, result_count: int, tokens: list[str] | None) -> Fo
 def op_name(template: str) -> str:
     if template[0] == '"':
         return template[1 : template.index('"', 1)]
-    word = template[:200].partition(" ")[0]
-    for bracket in "([<{\0":
-        word = word.partition(bracket)[0]
-    return word
+    name = _CUSTOM_NAME.match(template)
+    return name[0] if name else ""
 
 
 def _read_generic(form: Form, tokens: list[str]) -> None:

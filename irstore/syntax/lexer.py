@@ -6,7 +6,7 @@ from ..errors import TextError
 from ..ir.text import STRING
 from .limits import MAX_BRACKET_DEPTH
 
-SKIP = r"(?:[ \t\r\n]++|//[^\n]*+)*+"
+SKIP = r"[ \t\r\n]*+(?://[^\n]*+[ \t\r\n]*+)*+"
 NAME = r"(?:\d++|[A-Za-z$._-][\w$.-]*+)"
 VALUE = rf"%{NAME}(?:[ \t]*#\d+)?"
 SHAPED_HEADS = ("memref", "tensor", "vector")

@@ -38,8 +38,10 @@ class Lines:
             head, found, tail = shape.rpartition(" loc(")
             if found and _SIMPLE_LOCATION.fullmatch(tail):
                 shape, locations = head + "\1", [self._location("loc(" + tail, start + len(head) + 1)]
-        parts = split_names(shape)
-        shape, names = "\0".join(parts[::2]), parts[1::2]
+        names: list[str] = []
+        if "%" in shape:
+            parts = split_names(shape)
+            shape, names = "\0".join(parts[::2]), parts[1::2]
         known = self.segments if before is None else before.after
         if line.lastindex == 2 and (segment := known.get(shape)):
             is_plain = not segment.opens_region or _SURELY_REGION.match(text, end)

@@ -1,6 +1,7 @@
 """Read the text of one function, or any other member of a module, into the graph."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from ..dialects import by_name
@@ -16,6 +17,7 @@ from .limits import MAX_REGION_DEPTH
 from .lines import LINE, REST_OF_LINE, Lines, split_names
 from .scopes import Frame, Isolation, Scopes
 from .segments import Segment
+from .small_regions import SmallRegions
 from .spacing import join
 
 _OLD_CLOSURES = ("flow.dispatch.region", "flow.ex.stream.fragment")
@@ -41,12 +43,13 @@ class RegionMemory(Protocol):
 
 
 class Reader:
-    def __init__(self, text: str, lines: Lines, memory: RegionMemory | None = None) -> None:
+    def __init__(self, text: str, lines: Lines, small: SmallRegions, memory: RegionMemory | None = None) -> None:
         self.text = text
         self.scopes = Scopes(text)
         self.offsets: list[int] = []
         self.locations: dict[int, str] = {}
         self._lines = lines
+        self._small = small
         self._memory = memory
         self._symbol: str | None = None
 
@@ -69,7 +72,7 @@ class Reader:
         values, pending, ops, defined = scopes.values, scopes.pending, scopes.ops, frame.defined
         known, match_line, value_named = self._lines.segments, LINE.match, values.__getitem__
         labels, block = _Labels(region), None
-        opening = position - 1
+        region_start, first_op, is_plain = position, len(ops), True
         while True:
             line = match_line(text, position)
             assert line
@@ -77,12 +80,15 @@ class Reader:
             first = written[:1]
             if first == "}":
                 labels.finish()
-                return line.start(1) + 1
+                end = line.start(1) + 1
+                if is_plain and block and len(region.open_blocks) == 1:
+                    self._small.learn(text, region_start, end, block, ops[first_op:])
+                return end
             if first == "^":
                 block, position = self._block(line, labels, frame)
                 continue
             if not first:
-                raise TextError("this region is never closed", opening)
+                raise TextError("this region is never closed", region_start - 1)
             if block is None:
                 block = Block(region)
                 region.open_blocks.append(block)
@@ -110,6 +116,7 @@ class Reader:
                     continue
             op, position = self._op(line, frame, labels)
             block.append(op)
+            is_plain = False
 
     def _block(self, line: re.Match[str], labels: "_Labels", frame: Frame) -> tuple[Block, int]:
         label, names, types, locations, end = self._lines.label(self.text, line)
@@ -157,8 +164,12 @@ class Reader:
                 break
             region = Region()
             regions.append(region)
-            header = _Header(segment, start, origin, bound, locations, operand_names, operands)
-            position = self._region(region, header, position, frame)
+            may_be_small = segment.is_transparent and not bound and frame.depth < MAX_REGION_DEPTH
+            if may_be_small and (end := self._small.read(self.text, position, region, scopes, self.offsets)):
+                position = end
+            else:
+                header = _Header(segment, start, origin, bound, locations, operand_names, operands)
+                position = self._region(region, header, position, frame)
             rest = REST_OF_LINE.match(self.text, position)
             assert rest
             segment, names, locations, position = self._lines.scan(self.text, rest, segment)
@@ -226,7 +237,8 @@ class Reader:
             inner = Frame(position, isolation, frame.depth)
             origin, oddities = len(self.offsets), scopes.oddities
             end = self._blocks(region, position, inner)
-            scopes.leave(inner)
+            if memory or not segment.is_isolated:  # else its names are dropped all at once, below
+                scopes.leave(inner)
             if memory and oddities == scopes.oddities:
                 memory.notice(self, region, segment, position, end, origin)
         scopes.leave(frame)
@@ -304,7 +316,7 @@ def _names_symbol(form: Form) -> bool:
     return "@" in form.template or SYMBOL in form.template
 
 
-def _keep_result_names(op: Operation, names: list[str], groups: list[int]) -> None:
+def _keep_result_names(op: Operation, names: list[str], groups: Sequence[int]) -> None:
     if all(name[1].isdigit() for name in names):
         return
     results = iter(op.results)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import accumulate, chain, pairwise
 
 from ..errors import TextError, brief
 from ..ir.graph import Operation, Value
@@ -60,28 +61,22 @@ class Scopes:
         self.values[name] = value
 
     def define_results(
-        self, op: Operation, names: Sequence[str], groups: list[int], offset: int, frame: "Frame"
+        self, op: Operation, names: Sequence[str], groups: tuple[int, ...], offset: int, frame: "Frame"
     ) -> None:
         values = op.results
-        if len(values) > len(names):  # `%r:2` is `%r#0` and `%r#1`, and `%r` is the first
-            names, values, first = [*names], [*values], 0
-            for count in groups:
-                name = names[first]
-                if count > 1:
-                    names[first : first + 1] = [name + suffix for suffix in _suffixes(count)]
-                    names.append(name)
-                    values.append(values[first])
-                first += count
+        if len(values) > len(names):
+            names = list(chain.from_iterable(map(_spellings, names, groups)))
+            values = list(map(values.__getitem__, _spelled_results(groups)))
         self.define_all(names, values, offset, frame)
 
     def define_all(self, names: Sequence[str], values: Sequence[Value], offset: int, frame: "Frame") -> None:
-        visible, defined = self.values, frame.defined
-        for name, value in zip(names, values):  # noqa: B905 (strict is slow, and the lengths agree)
-            if name in visible or self.pending:
+        new = dict(zip(names, values))  # noqa: B905 (strict is slow, and the lengths agree)
+        if len(new) == len(names) and not self.pending and self.values.keys().isdisjoint(new):
+            self.values |= new
+            frame.defined += names
+        else:
+            for name, value in zip(names, values, strict=False):
                 self.define(name, value, offset, frame)
-            else:
-                visible[name] = value
-                defined.append(name)
 
     def leave(self, frame: "Frame") -> None:
         values = self.values
@@ -111,9 +106,17 @@ class Scopes:
             )
 
 
-@lru_cache(maxsize=16)
-def _suffixes(count: int) -> list[str]:
-    return [f"#{index}" for index in range(count)]
+@lru_cache(maxsize=4096)
+def _spellings(name: str, count: int) -> Sequence[str]:
+    """`%r:2` is `%r#0` and `%r#1`, and `%r` is the first."""
+    return [name] if count == 1 else [name, *[f"{name}#{index}" for index in range(count)]]
+
+
+@lru_cache(maxsize=64)
+def _spelled_results(groups: tuple[int, ...]) -> Sequence[int]:
+    """The result that each of those spellings stands for."""
+    spans = pairwise(accumulate(groups, initial=0))
+    return [each for first, end in spans for each in ([first] if end == first + 1 else [first, *range(first, end)])]
 
 
 class Isolation:

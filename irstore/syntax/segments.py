@@ -20,7 +20,7 @@ _PLAIN = frozenset({",", ":", "=", "->", "<", ">", "+", "-", "*", "|", "::", "==
 class Segment:
     """An op's text so far. It holds no value names, so equal lines share one."""
 
-    def __init__(self, tokens: list[str], groups: list[int], brackets: list[str]) -> None:
+    def __init__(self, tokens: list[str], groups: tuple[int, ...], brackets: list[str]) -> None:
         self.tokens = tokens  # from the op's name on, earlier segments included
         self.name = tokens[0].strip('"')
         self.generic = tokens[0][0] == '"'
@@ -84,7 +84,7 @@ class Scan:
         is_generic = len(name) > 2 and name[0] == '"' and next_token(self._text, self.end)[0] == "("
         if not (is_generic or (is_word(name) and name.isascii())):
             raise TextError(f"expected an op, found {_describe(name)}", start)
-        return Segment([name], groups, [])
+        return Segment([name], tuple(groups), [])
 
     def _rest(self, op_start: int) -> None:
         text, segment, end = self._text, self.segment, self.end

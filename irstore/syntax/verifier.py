@@ -21,9 +21,10 @@ def find_fault(root: Operation, ops: Sequence[Operation], has_forward_uses: bool
     """`ops` are those in `root`, and itself. Text without forward uses can break dominance only across blocks."""
     has_blocks = False
     for op in ops:
-        types = iter(op.form.operand_types)
+        types, index = op.form.operand_types, 0
         for value in op.operands:
-            expected = next(types)
+            expected = types[index]
+            index += 1  # noqa: SIM113 (this loop is hot, and enumerate is slower for short lists)
             if value.type != expected and expected and different_types(value.type, expected):
                 return op, f"uses a value of type {brief(value.type)} as {brief(expected)}"
         if op.regions:
