@@ -10,7 +10,8 @@ from .runner.inputs import resources_by_key
 from .runner.pipeline import Pipeline
 from .runner.pool import manual_collection
 from .runner.settings import Settings
-from .store.encoding import decode_whole, texts_in
+from .store.decoding import decode_whole
+from .store.encoding import texts_in
 from .store.frame import alias_lines
 from .store.nodes import Container, Nodes, Unit
 from .store.printing import definitions_of, print_module, print_unit

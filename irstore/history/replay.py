@@ -18,7 +18,8 @@ from ..runner.members import Journey
 from ..runner.memo import Memo
 from ..runner.pipeline import CORE, Pipeline, Stage
 from ..runner.settings import Settings
-from ..store.encoding import decode_whole, encode_function
+from ..store.decoding import decode_whole
+from ..store.encoding import encode_function
 from ..store.nodes import Nodes
 from ..syntax.limits import allow_deep_recursion
 from ..syntax.printer import Printer

@@ -1,4 +1,4 @@
-"""A function or big region as flat data: what is hashed, stored and printed.
+"""A function, big region or leaf as flat data: what is hashed, stored and printed.
 
 docs/format.md describes each field.
 """
@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 # A region is a list of blocks, [argument types or None, ops]; an op is [form, operands, ...].
 Code = list[Any]
 
-NUMBER_ARGUMENTS = 1  # some kept name looks like %argN, so arguments get plain numbers
+NUMBER_ARGUMENTS = 1  # some kept name looks like one that the printer makes up, so it makes up only numbers
 SEPARATE_RESULTS = 2  # MLIR cannot read `[%r#0, %r#1]` as an affine map, so each result gets a name
+HAS_ECHOES = 4  # some op's text may bind the name of an outer value again
 
 
 class Body(NamedTuple):
@@ -24,4 +25,5 @@ class Body(NamedTuple):
     size: int  # positions, those of nested nodes included
     ops: int  # the same for ops alone
     children: list[bytes]  # the nodes of its big regions
-    naming: int  # the bits above, for this node and those nested in it
+    leaves: list[tuple[bytes, int]]  # the nodes of its leaves, and how often each occurs
+    flags: int  # the bits above, for this node and those nested in it

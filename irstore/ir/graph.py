@@ -175,14 +175,17 @@ class Region:
 
 
 class Seal:
-    """Stands for the contents of a big region, which are a node of their own in the store."""
+    """Stands for the contents of a big region or a leaf, which are a node of their own in the store."""
 
-    __slots__ = ("digest", "opener", "operands", "origins", "region", "settled")
+    __slots__ = ("digest", "is_leaf", "opener", "operands", "origins", "region", "settled")
 
     opener: Callable[[Seal], None]
 
-    def __init__(self, region: Region, digest: bytes, operands: list[Value], origins: Sequence[int]) -> None:
+    def __init__(
+        self, region: Region, digest: bytes, operands: list[Value], origins: Sequence[int], is_leaf: bool = False
+    ) -> None:
         self.region = region
+        self.is_leaf = is_leaf
         self.digest = digest
         self.operands = operands  # the outer values that it captures
         self.origins = origins  # of what is inside, by position
@@ -200,7 +203,7 @@ def dismantle(ops: Iterable[Operation]) -> None:
         op.operands = op.results = nothing
         if op.regions:
             for region in op.regions:
-                region.open_blocks = []
+                region.open_blocks, region.seal = [], None
             op.regions = op.successors = ()
 
 

@@ -1,5 +1,7 @@
 """Where constants go: the start of the nearest function, closure or opaque op."""
 
+from functools import lru_cache
+
 from ..dialects import arith
 from ..ir.attributes import as_constant, identity
 from ..ir.graph import Block, Operation
@@ -18,6 +20,7 @@ def is_plain_constant(op: Operation) -> bool:
     return type(op) is arith.Constant and len(op.form.attributes) == 1
 
 
+@lru_cache(maxsize=4096)
 def constant_key(attribute: str) -> object:
     constant = as_constant(attribute)
     return identity(constant) if constant else attribute

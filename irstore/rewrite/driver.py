@@ -34,6 +34,7 @@ class Driver:
         self.limit = limit
         self.nanoseconds = nanoseconds
         self.after_pass: Callable[[Configured], None] | None = None
+        self._wanted: dict[Configured, tuple[int, list[Operation]]] = {}  # among so many of the editor's ops
         self._most_steps = _STEPS_PER_OP * size + 1000
 
     def settle(self, passes: Sequence[Configured]) -> None:
@@ -70,18 +71,20 @@ class Driver:
         """Once the dead ops have been found, an op can die only by a change, which touches it."""
         editor, by_class, erases_dead = self.editor, each.by_class, each.erases_dead
         self.rewriter.options, before, started = each.options, editor.changes, time.perf_counter_ns()
-        work = editor.contents()[0]
-        wanted = {op_class for op_class in set(map(type, work)) if by_class[op_class]}
         if find_dead:
-            work = [op for op in work if type(op) in wanted or (op.form.erasable and not op.results[0].uses)]
+            work = [
+                op for op in editor.all_ops[1:] if by_class[type(op)] or (op.form.erasable and not op.results[0].uses)
+            ]
         else:
-            work = [op for op in work if type(op) in wanted] if wanted else []
+            seen, work = self._wanted.get(each, (1, []))
+            work += [op for op in editor.all_ops[seen:] if by_class[type(op)]]
+            self._wanted[each] = len(editor.all_ops), work
         while work:
             editor.touched = {}
             for op in work:
                 if op.block is None:
                     continue
-                if op.form.erasable and erases_dead and self._is_dead(op):
+                if op.form.erasable and not op.results[0].uses and erases_dead and self._is_dead(op):
                     self._check_limit()
                     editor.erase(op)
                     editor.record(each.name, ERASE_DEAD_OP, op)

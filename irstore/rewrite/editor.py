@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import takewhile
 from typing import NamedTuple
@@ -11,15 +11,9 @@ from ..ir.form import LASTING
 from ..ir.graph import Block, Operation, Region, Seal, Value, flatten
 from .context import Context
 
-
-class Step(NamedTuple):
-    """One application of a rewrite."""
-
-    pass_name: str
-    rewrite: str
-    op: str
-    change: str  # JSON: by how many the ops of each name grew
-    origin: int
+# One application of a rewrite: the pass, the rewrite, the op's name, by how many the ops of each name grew
+# as JSON, and the op's origin.
+Step = tuple[str, str, str, str, int]
 
 
 class Opened(NamedTuple):
@@ -46,9 +40,12 @@ def _change(made: tuple[str, ...], erased: tuple[str, ...]) -> str:
 
 
 class Editor:
-    """Every change goes through here, so the driver always knows whether there was one."""
+    """Every change goes through here, so the driver always knows whether there was one.
 
-    def __init__(self, root: Operation, context: Context) -> None:
+    A leaf is opened at once, unless `is_inert` says that no rewrite can apply in it.
+    """
+
+    def __init__(self, root: Operation, context: Context, is_inert: Callable[[bytes], bool] | None = None) -> None:
         self.root = root
         self.context = context
         self.steps: list[Step] = []
@@ -57,14 +54,15 @@ class Editor:
         self.visited: list[int] = []  # origins
         self.opened: list[Opened] = []
         self.has_shadows = False
+        self.has_big_regions = False
+        self._is_inert = is_inert
         self._made: list[str] = []  # names, since the last step
         self._erased: list[str] = []
-        self.all_ops = [root]  # erased ones too
+        self.all_ops = [root]  # erased ones too: in the order of the text, then as they were made or opened
         self._listed_at = -1
         self._ops: list[Operation] = []
         self._seals: list[Seal] = []
-        self._link(*self.contents())
-        self.changes = self._listed_at = 0
+        self._link(root.regions)
 
     def contents(self) -> tuple[list[Operation], list[Seal]]:
         """The open ops and the seals under the root, in the order of the text."""
@@ -78,11 +76,9 @@ class Editor:
         self.unlink(seal)
         region.seal = None
         self.context.decode(region, seal.digest, seal.operands, seal.origins)
-        ops: list[Operation] = []
-        seals: list[Seal] = []
-        flatten([region], ops, seals)
-        self._link(ops, seals)
-        self.opened.append(Opened.of(seal))
+        ops = self._link([region])
+        if not seal.is_leaf:
+            self.opened.append(Opened.of(seal))
         self.touched.update(dict.fromkeys(ops))
         self._listed_at = -1
         return ops
@@ -90,7 +86,11 @@ class Editor:
     def _open(self, seal: Seal) -> None:
         self.open(seal)
 
-    def _link(self, ops: list[Operation], seals: list[Seal]) -> None:
+    def _link(self, regions: Sequence[Region]) -> list[Operation]:
+        """Fill in the use lists for all that the regions hold. Returns the ops."""
+        ops: list[Operation] = []
+        seals: list[Seal] = []
+        self._gather(regions, ops, seals)
         for op in ops:
             index = 0
             for value in op.operands:
@@ -100,22 +100,44 @@ class Editor:
                 index += 1  # noqa: SIM113 (this loop is hot, and enumerate is slower for short lists)
         self.all_ops += ops
         self.visited += [op.origin for op in ops]
-        self.has_shadows = self.has_shadows or bool(seals) or any([op.form.may_shadow for op in ops])  # noqa: C419
+        opener = self._open
         for seal in seals:
-            seal.opener = self._open
-            self.link(seal)
+            seal.opener = opener
+            if seal.operands:
+                self.link(seal)
+            if not seal.is_leaf:
+                self.has_big_regions = True
+                self.has_shadows |= self.context.has_echoes(seal.digest)
+        return ops
+
+    def _gather(self, regions: Sequence[Region], ops: list[Operation], seals: list[Seal]) -> None:
+        """As `flatten`, but opens the leaves that are not inert."""
+        for region in regions:
+            self.has_shadows |= region.op.form.may_shadow
+            if seal := region.seal:
+                if not seal.is_leaf or (self._is_inert and self._is_inert(seal.digest)):
+                    seals.append(seal)
+                    continue
+                region.seal = None
+                self.context.decode(region, seal.digest, seal.operands, seal.origins)
+            for block in region.open_blocks:
+                op = block.first
+                while op is not None:
+                    ops.append(op)
+                    if op.regions:
+                        self._gather(op.regions, ops, seals)
+                    op = op.next
 
     def link(self, user: Operation | Seal) -> None:
         for index, value in enumerate(user.operands):
             value.uses[user, index] = None
 
     def unlink(self, user: Operation | Seal) -> None:
-        touched = self.touched
         for index, value in enumerate(user.operands):
             uses = value.uses
             del uses[user, index]
             if not uses and value.op:
-                touched[value.op] = None
+                self.touched[value.op] = None
 
     def insert(self, op: Operation, block: Block, before: Operation | None) -> None:
         """Place an op that is new; its regions, if any, are linked already."""
@@ -138,23 +160,23 @@ class Editor:
             self.touched.update(dict.fromkeys(takewhile(lambda each: each is not self.root, op.ancestors())))
         op.block.remove(op)
         self._erased.append(op.form.name)
-        self.unlink(op)
-        self.discard(op.regions)
+        if op.operands:
+            self.unlink(op)
+        if op.regions:
+            self._discard(op.regions)
         self.changes += 1
 
-    def discard(self, regions: Sequence[Region]) -> None:
-        if regions:
-            ops: list[Operation] = []
-            seals: list[Seal] = []
-            flatten(regions, ops, seals)
-            users: list[Operation | Seal] = [*ops, *seals]
-            for user in users:
-                self.unlink(user)
-            for op in ops:
-                op.block = None
-                self._erased.append(op.name)
-            for seal in seals:
-                self._erased += self.context.census(seal.digest).elements()
+    def _discard(self, regions: Sequence[Region]) -> None:
+        ops: list[Operation] = []
+        seals: list[Seal] = []
+        flatten(regions, ops, seals)
+        for op in ops:
+            self.unlink(op)
+            op.block = None
+            self._erased.append(op.name)
+        for seal in seals:
+            self.unlink(seal)
+            self._erased += self.context.census(seal.digest).elements()
 
     def replace_uses(self, old: Value, new: Value) -> None:
         new.type = new.type or old.type
@@ -168,7 +190,7 @@ class Editor:
 
     def record(self, pass_name: str, rewrite: str, op: Operation) -> None:
         """The changes since the last step were this one's."""
-        self.steps.append(Step(pass_name, rewrite, op.form.name, self.take_change(), op.origin))
+        self.steps.append((pass_name, rewrite, op.form.name, self.take_change(), op.origin))
 
     def take_change(self) -> str:
         change = _change(tuple(self._made), tuple(self._erased))

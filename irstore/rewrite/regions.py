@@ -143,13 +143,13 @@ def adopt_outcome(rewriter: Rewriter, seal: Seal, outcome: Outcome) -> None:
         if constant is None:
             pool.add(constant := form.op_class(form, [], rebase(capture[1], origins, first)), editor)
         operands.append(constant.results[0])
-    editor.steps += [Step(*step[:4], rebase(step[4], origins, first)) for step in outcome.steps]
+    editor.steps += [(*step[:4], rebase(step[4], origins, first)) for step in outcome.steps]
     editor.take_change()  # the region's steps counted its constants already
     if merged:  # but not that some of them were here before
         last = editor.steps[-1]
-        counts = Counter(json.loads(last.change))
+        counts = Counter(json.loads(last[3]))
         counts["arith.constant"] -= merged
-        editor.steps[-1] = last._replace(change=counts_json(counts))
+        editor.steps[-1] = (*last[:3], counts_json(counts), last[4])
     editor.unlink(seal)
     seal.digest, seal.operands = outcome.body, operands
     seal.origins = [origins[origin] if origin >= 0 else origin - first for origin in outcome.origins]

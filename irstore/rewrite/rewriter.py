@@ -1,6 +1,6 @@
 """What a rewrite can ask and do."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from ..dialects import arith, by_name
@@ -26,8 +26,14 @@ class Rewriter:
 
     op: Operation  # the op being rewritten
 
-    def __init__(self, root: Operation, context: Context, whole_function: bool = True) -> None:
-        self.editor = Editor(root, context)
+    def __init__(
+        self,
+        root: Operation,
+        context: Context,
+        whole_function: bool = True,
+        is_inert: Callable[[bytes], bool] | None = None,
+    ) -> None:
+        self.editor = Editor(root, context, is_inert)
         self.effects = Effects(self.editor, whole_function)
         self.options: Mapping[str, str] = {}
         self.notes: dict[Any, Any] = {}  # the pass's own, for one sweep of one function
@@ -134,10 +140,11 @@ class Rewriter:
         """Move it to where a needed constant goes, or replace it by an equal one that is there."""
         if is_plain_constant(op):
             pool = self.pool(op)
-            if (equal := pool.find(op.value)) is None:
+            if (equal := pool.find(op.form.attributes["value"])) is None:
                 pool.add(op, self.editor)
             elif equal is not op:
-                self.replace(op, equal)
+                self.editor.replace_uses(op.results[0], equal.results[0])
+                self.editor.erase(op)
 
     def pool(self, near: Operation) -> Pool:
         block = home_of(near)
@@ -150,10 +157,11 @@ class Rewriter:
         values = new.results if isinstance(new, Operation) else [new] if isinstance(new, Value) else new
         if len(values) != len(op.results):
             raise ValueError(f"'{op.name}' has {len(op.results)} results, but {len(values)} values were given")
-        if any(value.op is op for value in values):
-            return  # an op that uses its own result, in a graph region or a block that never runs
-        for old, value in zip(op.results, values, strict=True):
-            self.editor.replace_uses(old, value)
+        for value in values:
+            if value.op is op:
+                return  # an op that uses its own result, in a graph region or a block that never runs
+        for index, old in enumerate(op.results):
+            self.editor.replace_uses(old, values[index])
         self.editor.erase(op)
 
     def replace_uses(self, old: Value, new: Value) -> None:

@@ -3,10 +3,12 @@ the cache only memoises it, for the function and for each big region inside.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 from ..errors import UsageError
+from ..ir.body import HAS_ECHOES
 from ..ir.graph import Operation, Region, Seal, Value, discard, dismantle
 from ..rewrite import regions
 from ..rewrite.context import CrossesBoundary, Summary, Symbol
@@ -15,10 +17,12 @@ from ..rewrite.editor import Editor, Opened, Step
 from ..rewrite.passes import Configured
 from ..rewrite.regions import Ancestor, Outcome, Situation, Surveyor, rebase
 from ..rewrite.rewriter import Rewriter
-from ..store.encoding import census, decode_function, decode_region, encode_function, seal_region
+from ..store.decoding import decode_function, decode_region
+from ..store.encoding import census, encode_function, seal_region
 from ..store.hashing import key_of
+from ..store.leaves import has_unused_result
 from ..store.nodes import Nodes, Unit
-from ..syntax.forms import op_name
+from ..syntax.forms import form_for, op_name
 from ..syntax.verifier import find_fault
 from .memo import Memo
 from .pipeline import CORE, Pipeline, Stage
@@ -68,6 +72,7 @@ class Engine:
         self.nanoseconds: Counter[str] = Counter()  # spent in each pass
         self._summaries: dict[bytes, Summary] = {}
         self._summary_keys: list[bytes] = []
+        self._inert: dict[bytes, Callable[[bytes], bool]] = {}  # by stage
         self._may_look_up = False
 
     def function_key(self, stage: Stage, unit: Unit) -> bytes:
@@ -81,14 +86,12 @@ class Engine:
             return _loaded(stored, key), _reused(Outcome(*stored))
         since, self._summary_keys = len(self.memo.asked), []
         body = self.nodes.body(unit.body)
-        rewriter = Rewriter(op or decode_function(body, self.nodes), self)
+        rewriter = Rewriter(op or decode_function(body, self.nodes), self, is_inert=self._inertness(stage))
         work, keys = self._apply(stage, rewriter, body.ops, limit)
         editor = rewriter.editor
         digest, origins = unit.body, None
         if editor.changes:
-            digest, origins = encode_function(
-                editor.root, self.nodes, None if body.children else len(editor.contents()[0])
-            )
+            digest, origins = encode_function(editor.root, self.nodes, len(editor.all_ops))
         dismantle(editor.all_ops)
         outcome = Outcome(digest, origins, editor.steps, [], keys + self._summary_keys)
         self.memo.store(key, outcome, since)
@@ -111,6 +114,9 @@ class Engine:
             self._summaries[digest] = Summary(*stored)
         return self._summaries[digest]
 
+    def has_echoes(self, digest: bytes) -> bool:
+        return bool(self.nodes.body(digest).flags & HAS_ECHOES)
+
     def census(self, digest: bytes) -> Counter[str]:
         return census(digest, self.nodes)
 
@@ -125,6 +131,24 @@ class Engine:
 
     def containers(self) -> list[str]:
         return list(self.memo.ask("containers"))
+
+    def _inertness(self, stage: Stage) -> Callable[[bytes], bool]:
+        """Whether the stage can pass over a leaf: it has no effects, no dead op, and no op that a rewrite is for."""
+        passes = self.pipeline.configured(stage)
+
+        def is_inert(digest: bytes) -> bool:
+            body = self.nodes.body(digest)
+            forms = [form_for(template, count) for template, count, _ in body.forms]
+            if any(
+                form.effects or each.definition.survey or each.by_class[form.op_class]
+                for form in forms
+                for each in passes
+            ):
+                return False
+            self._summaries[digest] = Summary(0, [], [], [], [], [])
+            return not has_unused_result(body)
+
+        return self._inert.get(stage.key) or self._inert.setdefault(stage.key, cache(is_inert))
 
     def _declarations(self, digest: bytes) -> list[bytes]:
         """Of the users' ops that it holds."""
@@ -161,7 +185,7 @@ class Engine:
     ) -> bool:
         """Rewrite each sealed region whose facts are new. True if any changed or had to be opened."""
         editor = rewriter.editor
-        seals = editor.contents()[1]
+        seals = [seal for seal in editor.contents()[1] if not seal.is_leaf] if editor.has_big_regions else []
         if not seals:
             return False
         surveyor = Surveyor(rewriter)
@@ -204,7 +228,7 @@ class Engine:
         body = self.nodes.body(seal.digest)
         region, captures = regions.scaffold(situation.ancestors), regions.stand_ins(situation.facts)
         self.decode(region, seal.digest, captures, range(body.size))
-        rewriter = Rewriter(region.op, self, whole_function=False)
+        rewriter = Rewriter(region.op, self, whole_function=False, is_inert=self._inertness(stage))
         try:
             work, keys = self._apply(stage, rewriter, body.ops, limit)
         except CrossesBoundary:

@@ -151,12 +151,16 @@ def first_member(nodes: Nodes, start: Start, is_container: bool) -> Member:
     digest = start.unit.body
     body = nodes.body(digest)
     name = op_name(body.forms[0][0])
-    regions = 0 if is_container or body.ops == 1 else sum(1 for _ in nodes.bodies(digest))
+    regions = 0 if is_container or body.ops == 1 else _region_count(nodes, digest)
     callees = callees_of(nodes, digest) if by_name.is_function(name) and by_name.is_familiar(name) else []
     defines, counts = is_definition(name), counts_json(census(digest, nodes))
     return Member(
         name, start.unit, start.unit, defines, callees, start.newlines, regions, body.ops, counts, keys=start.keys
     )
+
+
+def _region_count(nodes: Nodes, digest: bytes) -> int:
+    return 1 + sum(_region_count(nodes, child) for child in nodes.body(digest).children)
 
 
 def check_symbols(input: Input, members: Sequence[Member]) -> None:

@@ -93,7 +93,7 @@ class Journey:
             self.steps += outcome.steps
             self.origins = outcome.origins or origins
         else:
-            self.steps += [Step(*step[:4], rebase(step[4], origins, first)) for step in outcome.steps]
+            self.steps += [(*step[:4], rebase(step[4], origins, first)) for step in outcome.steps]
             self.origins = (
                 [rebase(origin, origins, first) for origin in outcome.origins] if outcome.origins else origins
             )

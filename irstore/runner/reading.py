@@ -12,12 +12,13 @@ from ..ir.graph import Operation
 from ..ir.text import symbol_name
 from ..store.encoding import encode_function, texts_in
 from ..store.hashing import key_of
+from ..store.leaves import leaf_of
 from ..store.nodes import Nodes, Unit
 from ..syntax.forms import form_for, op_name
+from ..syntax.known_leaves import KnownLeaves
 from ..syntax.lines import Lines
 from ..syntax.outline import Piece
 from ..syntax.reader import Reader
-from ..syntax.small_regions import SmallRegions
 from ..syntax.source import Source
 from ..syntax.spelling import Alias, Spelling, possible_aliases, resources_named
 from ..syntax.verifier import find_fault
@@ -70,7 +71,7 @@ class PieceReader:
         self._code = code
         self._spelling = Spelling(world.aliases)
         self._lines = Lines(self._spelling)
-        self._small = SmallRegions()
+        self._leaves = KnownLeaves(lambda region: leaf_of(region, nodes))
         self._definitions: dict[Alias, bytes] = {}
 
     def read(self, piece: Piece, memo: Memo) -> Read:
@@ -85,12 +86,12 @@ class PieceReader:
         aliases = sorted(possible_aliases(text))
         answers = [memo.ask("alias", name) for name in aliases]
         regions = RegionTexts(memo, key_of(self._code, aliases, answers)) if memo.enabled else None
-        reading = Reader(text, self._lines, self._small, regions).read()
-        if regions and not regions.types_agree():
-            reading, regions = Reader(text, self._lines, self._small).read(), None
+        reading = Reader(text, self._lines, self._leaves, regions).read()
+        if (regions and not regions.types_agree()) or find_fault(reading.op, reading.ops, reading.has_forward_uses):
+            reading, regions = Reader(text, self._lines).read(), None  # with nothing skipped, to find the very op
+            if fault := find_fault(reading.op, reading.ops, reading.has_forward_uses):
+                raise TextError(f"'{brief(fault[0].name)}' op {fault[1]}", reading.offsets[fault[0].origin])
         op, offsets = reading.op, reading.offsets
-        if fault := find_fault(op, reading.ops, reading.has_forward_uses):
-            raise TextError(f"'{brief(fault[0].name)}' op {fault[1]}", offsets[fault[0].origin])
         digest, _ = encode_function(op, nodes, len(reading.ops))
         if regions:
             regions.remember()

@@ -7,13 +7,14 @@ from ..ir.graph import Region, Seal, Value
 from ..store.hashing import key_of
 from ..store.nodes import Nodes
 from ..store.session import LOCAL, TEXTS
-from ..syntax.lines import split_names
+from ..syntax.lexer import VALUE
 from ..syntax.printer import Printer, Setting
 from ..syntax.reader import Reader
 from ..syntax.segments import Segment
 from .memo import Memo
 
 _SHORTEST = 2000  # characters: no big region is shorter
+_VALUE = re.compile(VALUE, re.ASCII)
 _INDENT = re.compile(r"[ \t]*")
 
 
@@ -74,7 +75,7 @@ class RegionTexts:
         if guessed_end != end:
             return
         values = reader.scopes.values
-        names = dict.fromkeys(split_names(reader.text[start:end])[1::2])
+        names = dict.fromkeys(_VALUE.findall(reader.text, start, end))
         outer = {name: values[name] for name in names if name in values}
         if len(set(outer.values())) == len(outer):
             positions = range(origin, len(reader.offsets))
@@ -97,7 +98,7 @@ class RegionTexts:
         """Call once the function has been verified and its big regions sealed."""
         for region, key, outer, local_names, offsets, locations in self._noticed:
             names = {value: name for name, value in outer.items()}
-            if (seal := region.seal) and names.keys() == set(seal.operands):
+            if (seal := region.seal) and not seal.is_leaf and names.keys() == set(seal.operands):
                 captures, types = (
                     [names[each] for each in seal.operands],
                     [each.type for each in seal.operands],

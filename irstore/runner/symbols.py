@@ -10,7 +10,8 @@ from ..ir.text import symbol_name, symbols_named
 from ..rewrite.editor import Editor, Step, counts_json
 from ..rewrite.module import ModuleRewriter
 from ..rewrite.passes import Configured
-from ..store.encoding import census, decode_function, encode_function
+from ..store.decoding import decode_function
+from ..store.encoding import census, encode_function
 from ..store.hashing import key_of
 from ..store.nodes import Unit
 from .engine import Engine
@@ -55,7 +56,7 @@ def rewrite_module(
                     change: Counter[str] = Counter()
                     for gone in rewriter.erased[erased:]:
                         change.subtract(census(units[gone].body, nodes))
-                    applied.append((index, Step(each.name, rewrite.name, name, counts_json(change), 0)))
+                    applied.append((index, (each.name, rewrite.name, name, counts_json(change), 0)))
 
     borrowed = [digest for unit in units for digest in unit.definitions]
     steps: dict[int, list[Step]] = {index: [] for index in rewriter.changed}

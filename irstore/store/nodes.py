@@ -31,6 +31,7 @@ class Container(NamedTuple):
 class Nodes:
     def __init__(self, session: Session) -> None:
         self.session = session
+        self.leaves: dict[tuple[Any, ...], bytes] = {}  # those put so far, by their types and ops
         self._bodies: dict[bytes, Body] = {}
 
     def put(self, *fields: object) -> bytes:
@@ -63,9 +64,11 @@ class Nodes:
         return body
 
     def bodies(self, digest: bytes) -> Iterator[Body]:
-        """A body, and those of the big regions in it."""
+        """A body, and those of the leaves and big regions in it."""
         yield (body := self.body(digest))
-        self.session.prefetch(body.children)
+        leaves = [leaf for leaf, _ in body.leaves]
+        self.session.prefetch(leaves + body.children)
+        yield from map(self.body, leaves)
         for child in body.children:
             yield from self.bodies(child)
 

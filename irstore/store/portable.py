@@ -5,7 +5,7 @@ from typing import Any
 from ..errors import Error, MissingObjectError
 from ..syntax.limits import MAX_RESULTS, allow_deep_recursion
 from .catalog import closure
-from .encoding import decode_whole
+from .decoding import decode_whole
 from .hashing import DIGEST_SIZE, pack, unpack
 from .nodes import FORMAT_VERSION, Nodes, units_of
 from .printing import print_module

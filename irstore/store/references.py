@@ -20,8 +20,8 @@ def references(id: bytes, data: bytes) -> list[bytes]:
         node = msgpack.unpackb(payload)
     except (ValueError, TypeError):
         return []
-    if node[:1] == ["body"]:  # its code is long, and names only the children that it lists
-        node = node[1:2] + node[-2:-1]
+    if node[:1] == ["body"]:  # its code is long, and names only the children and leaves that it lists
+        node = node[1:2] + node[-3:-1]
     found, waiting = [], [node]
     while waiting:
         for item in waiting.pop():

@@ -12,6 +12,8 @@ from ..ir.text import symbol_reference
 INDENT = "  "
 MEMBERS = "\0"
 _HOLES = re.compile("(\0.)")
+_MOST_LEAVES = 10_000
+_leaf_formats: dict[tuple[bytes, str], str] = {}  # by digest and indentation
 
 
 class Setting(NamedTuple):
@@ -22,9 +24,10 @@ class Setting(NamedTuple):
     locations: Sequence[str] = ()  # by position
     captures: Sequence[str] = ()
     first_number: int = 0
-    naming: int = 0  # that of the whole function
+    flags: int = 0  # those of the whole function
     symbol: str | None = None
     hollow: bool = False  # mark where a module's members go
+    is_leaf: bool = False
 
 
 class Printer:
@@ -35,7 +38,7 @@ class Printer:
         self, digest: bytes, symbol: str | None, locations: Sequence[str], depth: int, hollow: bool = False
     ) -> str:
         body = self.load(digest)
-        setting = Setting(digest, INDENT * depth, locations, naming=body.naming, symbol=symbol, hollow=hollow)
+        setting = Setting(digest, INDENT * depth, locations, flags=body.flags, symbol=symbol, hollow=hollow)
         return _print(self, body, setting)
 
     def region(self, setting: Setting) -> str:
@@ -57,9 +60,16 @@ def _cached_format(template: str) -> str | None:
 
 
 def _format(template: str) -> str | None:
-    """The template for the % operator, if operands are its only holes."""
-    text = template.replace("%", "%%").replace(OPERAND, "%s")
+    """The template for the % operator, if its holes are operands and then at most one region."""
+    before, region, after = template.replace("%", "%%").partition(REGION)
+    text = before.replace(OPERAND, "%s") + (region and "%s") + after
     return None if HOLE in text else text
+
+
+def _leaf_names(body: Body) -> dict[int, str]:
+    """The same in every leaf, so that its text depends only on what it captures."""
+    arguments = body.size - body.ops
+    return {value: f"%in{value}" if value < arguments else f"%t{value - arguments}" for value in range(body.values)}
 
 
 class _Writer:
@@ -67,7 +77,7 @@ class _Writer:
         self.printer = printer
         self.body = body
         self.setting = setting
-        self.kept = dict(body.names)
+        self.kept = _leaf_names(body) if setting.is_leaf and not setting.flags & NUMBER_ARGUMENTS else dict(body.names)
         self.formats = [(_cached_format if len(form[0]) < 4096 else _format)(form[0]) for form in body.forms]
         self.number = self.argument_number = setting.first_number
         self.position = 0
@@ -88,7 +98,7 @@ class _Writer:
 
     def _argument(self) -> str:
         name = self.kept.get(len(self.names) - self.body.externals)
-        if name is None and not self.setting.naming & NUMBER_ARGUMENTS:
+        if name is None and not self.setting.flags & NUMBER_ARGUMENTS:
             name = f"%arg{self.argument_number}"
             self.argument_number += 1
         self.names.append(name or self._fresh())
@@ -112,11 +122,18 @@ class _Writer:
         is_bare = not self.kept and not self.setting.locations
         for op in ops:
             format = formats[op[0]]
+            count = forms[op[0]][1]
             if format is None:
                 self._op_with_holes(op, indent)
                 continue
-            text = format % tuple(map(name_of, op[1:]))
-            count = forms[op[0]][1]
+            if type(op[-1]) is int:
+                text = format % tuple(map(name_of, op[1:]))
+            elif is_bare and op[-1] and type(op[-1][0]) is int:
+                leaf = self._leaf(op[-1][0], op[-1][1], indent + INDENT)
+                text = format % (*map(name_of, op[1:-1]), f"{{\n{leaf}{indent}}}")
+            else:
+                self._op_with_holes(op, indent)
+                continue
             if not is_bare or count > 1:
                 lines.append(f"{indent}{self._results(count, self.number)}{text}{self._location()}\n")
             elif count:
@@ -134,7 +151,7 @@ class _Writer:
         if first in self.kept:
             return self._kept_results([self.kept[first + index] for index in range(count)])
         name = self._fresh() if number == self.number else f"%{number}"
-        if self.setting.naming & SEPARATE_RESULTS:
+        if self.setting.flags & SEPARATE_RESULTS:
             self.names += (names := [name, *(self._fresh() for _ in range(count - 1))])
             return ", ".join(names) + " = "
         self.names += [name] if count == 1 else [f"{name}#{index}" for index in range(count)]
@@ -189,12 +206,26 @@ class _Writer:
             return f"{{\n{MEMBERS}{indent}}}" if self.setting.hollow else "{}"
         self.lines.append("{\n")
         if isinstance(region[0], bytes):
-            self.lines.append(self._sealed(region[0], region[1], indent + INDENT))
+            self.lines.append(self.printer.region(self._inner(region[0], region[1], indent + INDENT)))
+        elif isinstance(region[0], int):
+            self.lines.append(self._leaf(region[0], region[1], indent + INDENT))
         else:
             self._blocks(region, indent + INDENT)
         return indent + "}"
 
-    def _sealed(self, digest: bytes, captures: list[int], indent: str) -> str:
+    def _leaf(self, index: int, captures: list[int], indent: str) -> str:
+        digest, printer = self.body.leaves[index][0], self.printer
+        if self.setting.locations or self.setting.flags & NUMBER_ARGUMENTS:
+            return _print(printer, printer.load(digest), self._inner(digest, captures, indent)._replace(is_leaf=True))
+        format = _leaf_formats.get((digest, indent))
+        if format is None:
+            if len(_leaf_formats) > _MOST_LEAVES:
+                _leaf_formats.clear()
+            blank = Setting(digest, indent, captures=[OPERAND] * len(captures), is_leaf=True)
+            format = _leaf_formats[digest, indent] = _format(_print(printer, printer.load(digest), blank)) or ""
+        return format % tuple(map(self.names.__getitem__, captures))
+
+    def _inner(self, digest: bytes, captures: list[int], indent: str) -> Setting:
         setting, locations = self.setting, self.setting.locations
         if locations:
             size = self.printer.load(digest).size
@@ -203,4 +234,4 @@ class _Writer:
         # A round number, so that a few more values out here do not change the text in there.
         first_number = (setting.first_number + self.body.externals + self.body.values) // 100 * 100 + 100
         names = [self.names[each] for each in captures]
-        return self.printer.region(Setting(digest, indent, locations, names, first_number, setting.naming))
+        return Setting(digest, indent, locations, names, first_number, setting.flags)

@@ -12,12 +12,12 @@ from ..ir.graph import Block, Operation, Region, Value
 from ..ir.text import symbol_name
 from .builder import respell_as_generic
 from .forms import form_for
+from .known_leaves import KnownLeaves
 from .lexer import is_word, skip
 from .limits import MAX_REGION_DEPTH
 from .lines import LINE, REST_OF_LINE, Lines, split_names
 from .scopes import Frame, Isolation, Scopes
 from .segments import Segment
-from .small_regions import SmallRegions
 from .spacing import join
 
 _OLD_CLOSURES = ("flow.dispatch.region", "flow.ex.stream.fragment")
@@ -43,13 +43,15 @@ class RegionMemory(Protocol):
 
 
 class Reader:
-    def __init__(self, text: str, lines: Lines, small: SmallRegions, memory: RegionMemory | None = None) -> None:
+    def __init__(
+        self, text: str, lines: Lines, leaves: KnownLeaves | None = None, memory: RegionMemory | None = None
+    ) -> None:
         self.text = text
         self.scopes = Scopes(text)
         self.offsets: list[int] = []
         self.locations: dict[int, str] = {}
         self._lines = lines
-        self._small = small
+        self._leaves = leaves
         self._memory = memory
         self._symbol: str | None = None
 
@@ -66,13 +68,13 @@ class Reader:
         self.scopes.finish()
         return Reading(op, self._symbol, self.offsets, self.locations, self.scopes.ops, self.scopes.has_forward_uses)
 
-    def _blocks(self, region: Region, position: int, frame: Frame) -> int:
-        """Read up to the region's `}`, and return the position after it."""
+    def _blocks(self, region: Region, position: int, frame: Frame) -> tuple[int, bool]:
+        """Read up to the region's `}`. Returns the position after it, and whether each op was the common case."""
         text, offsets, scopes = self.text, self.offsets, self.scopes
         values, pending, ops, defined = scopes.values, scopes.pending, scopes.ops, frame.defined
         known, match_line, value_named = self._lines.segments, LINE.match, values.__getitem__
         labels, block = _Labels(region), None
-        region_start, first_op, is_plain = position, len(ops), True
+        region_start, is_plain = position, True
         while True:
             line = match_line(text, position)
             assert line
@@ -80,10 +82,7 @@ class Reader:
             first = written[:1]
             if first == "}":
                 labels.finish()
-                end = line.start(1) + 1
-                if is_plain and block and len(region.open_blocks) == 1:
-                    self._small.learn(text, region_start, end, block, ops[first_op:])
-                return end
+                return line.start(1) + 1, is_plain
             if first == "^":
                 block, position = self._block(line, labels, frame)
                 continue
@@ -114,9 +113,35 @@ class Reader:
                     ops.append(op)
                     block.append(op)
                     continue
-            op, position = self._op(line, frame, labels)
+            read = segment and segment.may_open_leaf and self._op_with_leaf(segment, parts[1::2], line, frame)
+            op, position = read or self._op(line, frame, labels)
             block.append(op)
             is_plain = False
+
+    def _op_with_leaf(
+        self, header: Segment, names: list[str], line: re.Match[str], frame: Frame
+    ) -> tuple[Operation, int] | None:
+        """The other common case: the lines before and after a known leaf have known shapes."""
+        text, offsets, scopes, count = self.text, self.offsets, self.scopes, len(header.groups)
+        if not self._leaves or scopes.pending or frame.depth >= MAX_REGION_DEPTH:
+            return None
+        try:
+            operands = list(map(scopes.values.__getitem__, names[count:]))
+        except KeyError:
+            return None
+        (start, end), origin = line.span(1), len(offsets)
+        offsets.append(start)
+        if leaf := self._leaves.read(text, end, scopes.values, offsets):
+            rest = REST_OF_LINE.match(text, leaf[1])
+            if rest and rest.lastindex == 2 and (last := header.after.get(rest[1])) and (form := last.plain_form):
+                op = leaf[0].op = form.op_class(form, operands, origin)
+                op.regions = leaf[:1]
+                if count:
+                    scopes.define_results(op, names[:count], header.groups, start, frame)
+                scopes.ops.append(op)
+                return op, rest.end(1)
+        del offsets[origin:]
+        return None
 
     def _block(self, line: re.Match[str], labels: "_Labels", frame: Frame) -> tuple[Block, int]:
         label, names, types, locations, end = self._lines.label(self.text, line)
@@ -164,12 +189,9 @@ class Reader:
                 break
             region = Region()
             regions.append(region)
-            may_be_small = segment.is_transparent and not bound and frame.depth < MAX_REGION_DEPTH
-            if may_be_small and (end := self._small.read(self.text, position, region, scopes, self.offsets)):
-                position = end
-            else:
-                header = _Header(segment, start, origin, bound, locations, operand_names, operands)
-                position = self._region(region, header, position, frame)
+            header = _Header(segment, start, origin, bound, locations, operand_names, operands)
+            opened, (position, is_plain) = position, self._region(region, header, position, frame)
+            plain_span = (opened, position) if is_plain and segment.may_open_leaf else None
             rest = REST_OF_LINE.match(self.text, position)
             assert rest
             segment, names, locations, position = self._lines.scan(self.text, rest, segment)
@@ -184,6 +206,8 @@ class Reader:
             op.successors = successors
         if regions:
             op.adopt(regions)
+            if plain_span and self._leaves:
+                self._leaves.learn(self.text, *plain_span, regions[-1])
             if form.argument_types:
                 bound_values = [value for region in regions for value in region.bound]
                 for value, type in zip(bound_values, form.argument_types, strict=True):
@@ -205,7 +229,7 @@ class Reader:
         except KeyError:
             return [self.scopes.use(name, offset, stand_ins) for name in names]
 
-    def _region(self, region: Region, header: "_Header", position: int, outer: Frame) -> int:
+    def _region(self, region: Region, header: "_Header", position: int, outer: Frame) -> tuple[int, bool]:
         segment, scopes = header.segment, self.scopes
         if outer.depth >= MAX_REGION_DEPTH:
             raise TextError(f"regions nest more than {MAX_REGION_DEPTH} deep", position - 1)
@@ -233,17 +257,18 @@ class Reader:
 
         memory = self._memory if outer.depth and segment.name not in _OLD_CLOSURES else None
         end = memory.recall(self, region, segment, header.start, position) if memory else None
+        is_plain = False
         if end is None:
             inner = Frame(position, isolation, frame.depth)
             origin, oddities = len(self.offsets), scopes.oddities
-            end = self._blocks(region, position, inner)
+            end, is_plain = self._blocks(region, position, inner)
             if memory or not segment.is_isolated:  # else its names are dropped all at once, below
                 scopes.leave(inner)
             if memory and oddities == scopes.oddities:
                 memory.notice(self, region, segment, position, end, origin)
         scopes.leave(frame)
         scopes.values = visible
-        return end
+        return end, is_plain
 
     def _root_form(self, segment: Segment) -> Form:
         tokens = [*segment.tokens]

@@ -5,7 +5,7 @@ from functools import lru_cache
 from itertools import accumulate, chain, pairwise
 
 from ..errors import TextError, brief
-from ..ir.graph import Operation, Value
+from ..ir.graph import Operation, Seal, Value
 
 
 class Scopes:
@@ -98,7 +98,9 @@ class Scopes:
             raise TextError(f"the value '{brief(name)}' is defined twice", offset)
         self.oddities += 1
         mentioned = self._text.find(name, frame.isolation.offset, offset) >= 0
-        if mentioned and any(outer in op.operands for op in self.ops[frame.isolation.op_count :]):
+        ops = self.ops[frame.isolation.op_count :] if mentioned else []
+        users: list[Operation | Seal] = [*ops, *(region.seal for op in ops for region in op.regions if region.seal)]
+        if any(outer in user.operands for user in users):
             raise TextError(
                 f"'{brief(name)}' is defined both here and further out, and it is not certain which the earlier"
                 " uses mean; rename one, or print the file with --mlir-print-op-generic",

@@ -31,6 +31,7 @@ class Segment:
         self.successors: list[str] = []
         self.keeps_names = not (self.generic or by_name.is_familiar(self.name))
         self.is_transparent = self.is_isolated = self.may_shadow = False  # of the region that it opens
+        self.may_open_leaf = False
         self.form: Form | None = None  # set for the last segment, when first needed
         self.plain_form: Form | None = None  # the same, if reading the op needs nothing but its form
         self.after: dict[str, Segment] = {}  # by the line that follows the region
@@ -66,6 +67,7 @@ class Scan:
                 )
                 segment.may_shadow = by_name.may_shadow(name)
                 self._find_bindings(first)
+            segment.may_open_leaf = name.startswith("linalg.") and not (segment.binds or segment.successors)
 
     def _head(self, start: int) -> Segment:
         groups = []

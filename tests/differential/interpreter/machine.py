@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 import irstore
-from irstore.store.encoding import decode_function, decode_region
+from irstore.store.decoding import decode_function, decode_region
 
 from .memory import View, allocate
 from .values import Shaped, Tensor, check, literal, shaped, width

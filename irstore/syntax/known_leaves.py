@@ -1,0 +1,77 @@
+"""Remember how each leaf read. A model has thousands that differ only in the names of their values."""
+
+import re
+from collections.abc import Callable
+from itertools import accumulate
+from typing import NamedTuple
+
+from ..ir.graph import Region, Seal, Value
+from .lines import split_names
+from .verifier import find_fault
+
+# Whole lines without braces, strings or comments, and then the closing brace.
+_SMALL = re.compile(r"(?=\n *+[%^])(?:\n *+[\w%^][ !#-.0-z]{0,300}+){1,65}+\n *+\}", re.ASCII)
+
+
+class _Known(NamedTuple):
+    digest: bytes
+    definitions: list[int]  # among the value names in its text
+    captures: list[tuple[int, str]]  # the same, each with the type that it was verified for
+    lines: list[int]  # by position, counted from the one after its `{`
+
+
+class KnownLeaves:
+    def __init__(self, leaf_of: Callable[[Region], Seal | None]) -> None:
+        self._leaf_of = leaf_of
+        self._known: dict[tuple[str | int, ...], _Known] = {}
+
+    def learn(self, text: str, start: int, end: int, region: Region) -> None:
+        """Each of its ops was a line of its own, whose operands were all defined."""
+        match = _SMALL.match(text, start)
+        if not match or match.end() != end or "loc" in match[0] or not (leaf := self._leaf_of(region)):
+            return
+        arguments, ops = region.open_blocks[0].arguments, list(region.open_blocks[0])
+        mentions = [*arguments, *(value for op in ops for value in (*op.results, *op.operands))]
+        first_op = int(match[0].lstrip().startswith("^"))
+        shape, names = _shape(match[0])
+        is_as_read = len(names) == len(mentions) and match[0].count("\n") == first_op + len(ops) + 1
+        if is_as_read and not find_fault(region.op, ops, has_forward_uses=False):
+            outer = set(leaf.operands)
+            self._known[shape] = _Known(
+                leaf.digest,
+                sorted({mentions.index(value) for value in mentions if value not in outer}),
+                [(index, value.type) for index, value in enumerate(mentions) if value in outer],
+                [0] * len(arguments) + list(range(first_op, first_op + len(ops))),
+            )
+
+    def read(self, text: str, start: int, visible: dict[str, Value], offsets: list[int]) -> tuple[Region, int] | None:
+        """The sealed region and its end. None, with nothing changed, unless it is known and its names are ordinary."""
+        if not (match := _SMALL.match(text, start)):
+            return None
+        shape, names = _shape(written := match[0])
+        if not (known := self._known.get(shape)):
+            return None
+        digest, definitions, captures, lines = known
+        for index in definitions:
+            if names[index] in visible:
+                return None
+        operands = []
+        for index, type in captures:
+            value = visible.get(names[index])
+            if value is None or value.type != type or not type:
+                return None
+            operands.append(value)
+        # Each is in its line's indentation, which is near enough to count lines by.
+        starts = list(accumulate(map(len, written[1:].splitlines(True)), initial=start + 1))
+        origins = range(len(offsets), len(offsets) + len(lines))
+        offsets += map(starts.__getitem__, lines)
+        region = Region()
+        region.seal = Seal(region, digest, operands, origins, True)
+        return region, match.end()
+
+
+def _shape(written: str) -> tuple[tuple[str | int, ...], list[str]]:
+    """The text between the names and which names are equal; and the names."""
+    parts = split_names(written)
+    names = parts[1::2]
+    return ("\0".join(parts[::2]), *map(names.index, names)), names
