@@ -152,17 +152,15 @@ CROSS JOIN step_kinds k ON k.id = s.kind
 CROSS JOIN json_each(k.change) j
 GROUP BY r.id, k.pass, j.key;
 CREATE VIEW op_counts AS
-SELECT run_id, op, sum(input) AS ops_before, sum(input + change) AS ops_after
-FROM (
-    SELECT r.id AS run_id, j.key AS op, j.value AS input, 0 AS change
-    FROM run_log r
-    CROSS JOIN listing_parts p ON p.listing = r.listing
-    CROSS JOIN part_members m ON m.part = p.part
-    CROSS JOIN json_each(m.census) j
-    UNION ALL
-    SELECT run_id, op, 0, change FROM pass_ops
-)
-GROUP BY run_id, op;
+SELECT r.id AS run_id, j.key AS op, sum(j.value * (1 - is_change)) AS ops_before, sum(j.value) AS ops_after
+FROM run_log r
+CROSS JOIN listing_parts p ON p.listing = r.listing
+CROSS JOIN part_members m ON m.part = p.part
+CROSS JOIN (SELECT 0 AS is_change UNION SELECT 1)
+LEFT JOIN trace_steps s ON s.trace = CASE WHEN is_change THEN m.trace END
+LEFT JOIN step_kinds k ON k.id = s.kind
+CROSS JOIN json_each(CASE WHEN is_change THEN k.change ELSE m.census END) j
+GROUP BY r.id, j.key;
 CREATE VIEW rewrite_catalog AS
 SELECT pass, rewrite, EXISTS (SELECT 1 FROM step_kinds k WHERE k.pass = w.pass AND k.rewrite = w.rewrite) AS has_fired
 FROM known_rewrites w;

@@ -66,6 +66,21 @@ def test_the_zoos_rows_agree_with_its_stats(store):
     assert dict(rows(store, "SELECT op, ops_after FROM op_counts WHERE run_id = 2 AND ops_after")) == counts
 
 
+@pytest.mark.parametrize("view", ["rewrites", "functions", "passes", "pass_ops", "op_counts"])
+def test_a_query_about_one_run_reads_no_other(history, view):
+    def instructions():
+        connection, ticks = sqlite3.connect(history.path), []
+        connection.set_progress_handler(lambda: ticks.append(1), 1)
+        assert connection.execute(f"SELECT * FROM {view} WHERE run_id = ?", [1]).fetchall()
+        return len(ticks)
+
+    before = instructions()
+    for _ in range(10):
+        irstore.run(EXAMPLE, store=history, path="in.mlir")
+
+    assert instructions() == before
+
+
 ANSWERS = [
     [("first_element", 2, "bufferization-canonicalize", "elide-clone", "bufferization.clone")],
     [("first_element", 2, "elide-clone", "in.mlir:5"), ("release", 1, "dealloc-drop-false", "in.mlir:14")],
