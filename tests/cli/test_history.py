@@ -264,5 +264,5 @@ def test_the_report_in_a_browser(history):
         page.fill("#search", "<SCR")
         assert page.locator("#functions .name").all_inner_texts() == [f"@{nasty}"]
         page.click("#functions button")
-        assert page.inner_text("#diff .removed").strip() == "%0 = memref.alloc() : memref<f32>"
-        assert (page.inner_text("#diff").count(nasty), page.locator("#diff .added").count(), problems) == (4, 0, [])
+        assert page.text_content("#diff .removed").strip() == "%0 = memref.alloc() : memref<f32>"
+        assert (page.text_content("#diff").count(nasty), page.locator("#diff .added").count(), problems) == (4, 0, [])
