@@ -1,6 +1,5 @@
 """The command group. A command's module is imported only when it is run or listed."""
 
-import gc
 import os
 import sys
 from importlib import import_module
@@ -43,7 +42,6 @@ class _Group(click.Group):
         return next(each for each in vars(module).values() if isinstance(each, click.Command) and each.name == cmd_name)
 
     def invoke(self, ctx: click.Context) -> Any:
-        ctx.call_on_close(gc.freeze)  # or Python looks for cycles on its way out
         try:
             return super().invoke(ctx)
         except BrokenPipeError:  # as when piped into `head`

@@ -124,7 +124,7 @@ class Build:
         for position, key in enumerate(keys):
             self.input.world.scope, memo.stale = scopes[position], None
             if (stored := memo.lookup(key)) is not None:
-                self.members[position] = Member(*stored)
+                self.members[position] = Member._make(stored)
             elif phase.is_first or self.members[position].after:
                 stale[position] = memo.stale
         self._compute(phase, keys, stale)

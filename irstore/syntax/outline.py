@@ -5,6 +5,7 @@ it to be exactly one op, now or in an earlier run, and otherwise the file is cut
 """
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from ..dialects import by_name
@@ -49,6 +50,12 @@ class Outline(NamedTuple):
 def outline(data: bytes, guess: bool) -> Outline:
     # In Latin-1 a character is a byte, so the spans index `data`. Only ASCII has meaning here.
     return _Cutter(data.decode("latin-1"), guess).file()
+
+
+@lru_cache
+def _closer(indent: str) -> re.Pattern[str]:
+    """The brace comes first because it is rare, which halves the time of a search."""
+    return re.compile(rf"\}}(?<={indent}\}})")
 
 
 class _Cutter:
@@ -134,11 +141,10 @@ class _Cutter:
         while end > 0 and text[end - 1] == "{":
             if not text.startswith((indent + " ", indent + "\t", indent + "^"), end):
                 return None
-            closer = text.find(indent + "}", end)
-            if closer < 0:
+            if not (closer := _closer(indent).search(text, end)):
                 self.guess = False  # or every member would search to the end of the file
                 return None
-            end = text.find("\n", closer + 1)
+            end = text.find("\n", closer.end())
         return end if end > 0 and _NEXT_ITEM.match(text, end) and self._is_whole(start, end) else None
 
     def _is_whole(self, start: int, end: int) -> bool:
