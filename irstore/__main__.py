@@ -5,7 +5,7 @@ from importlib import import_module
 
 
 def main() -> None:
-    gc.set_threshold(1_000_000)  # a command is short, and looking for cycles would take a tenth of it
+    gc.disable()  # looking for cycles would take a tenth of a command's time; a long build collects by itself
     bytes(31 << 20)  # once it has freed a block this big, glibc reuses big blocks, and so spares their page faults
     try:
         import_module("irstore.cli").main()
