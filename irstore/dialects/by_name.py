@@ -4,6 +4,8 @@ The stored form of an op depends on these tables and never on declarations, so a
 hash when a user declares more ops.
 """
 
+from functools import lru_cache
+
 from ..ir.form import FREE, READ, REGION, UNKNOWN, WRITE, Form
 
 # No custom syntax in these dialects reads the name of a value, or holds a bare `dialect.word`.
@@ -45,6 +47,7 @@ _ON_OPERAND = {
 }
 
 
+@lru_cache(maxsize=4096)
 def is_familiar(name: str) -> bool:
     return name in BARE_OPS or ("." in name and name.partition(".")[0] in _FAMILIAR)
 

@@ -76,7 +76,8 @@ class Effects:
         weight, found = 0, None
         for user, index in uses:
             if isinstance(user, Seal):
-                weight += dict(self._summary(user.digest).frees).get(index, 0)
+                if self._editor.context.may_free(user.digest):
+                    weight += dict(self._summary(user.digest).frees).get(index, 0)
             elif user.form.freed and index in user.form.freed:
                 weight += 1 if isinstance(user, Dealloc) else MANY
                 found = user

@@ -138,10 +138,11 @@ class Build:
         parallel = self.steps_left is None and pool.is_worth_forking(sizes, jobs)
         if parallel and self.cache:
             self.cache.before_fork()
+        meanwhile = self.cache.prepare if self.cache else None
         failures: dict[int, Error] = {}
         written, progress, total = [self.nodes.session.take_written()], 0, sum(sizes.values())
         try:
-            for done in pool.in_workers(work, groups, jobs) if parallel else map(work, groups):
+            for done in pool.in_workers(work, groups, jobs, meanwhile) if parallel else map(work, groups):
                 failures |= done.failures
                 written.append(done.written)
                 self.nanoseconds.update(done.nanoseconds)

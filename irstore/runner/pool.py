@@ -32,7 +32,9 @@ def is_worth_forking(sizes: dict[int, int], jobs: int) -> bool:
     return jobs > 1 and hasattr(os, "fork") and sum(sizes.values()) - max(sizes.values(), default=0) > _WORTH_FORKING
 
 
-def in_workers(work: Callable[[list[int]], T], groups: Sequence[list[int]], jobs: int) -> Iterator[T]:
+def in_workers(
+    work: Callable[[list[int]], T], groups: Sequence[list[int]], jobs: int, meanwhile: Callable[[], None] | None = None
+) -> Iterator[T]:
     """The results, in order. The groups of a worker that dies are done here."""
     import multiprocessing
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
@@ -42,7 +44,10 @@ def in_workers(work: Callable[[list[int]], T], groups: Sequence[list[int]], jobs
     pool = ProcessPoolExecutor(min(jobs, len(groups)), multiprocessing.get_context("fork"), _follow_parent)
     done = 0
     try:
-        for result in pool.map(_call, groups):
+        results = pool.map(_call, groups)
+        if meanwhile:
+            meanwhile()
+        for result in results:
             done += 1
             yield result
     except BrokenProcessPool:

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from ..ir.graph import Region, Seal, Value
+from ..store.encoding import BIG_REGION
 from ..store.hashing import key_of
 from ..store.nodes import Nodes
 from ..store.session import LOCAL, TEXTS
@@ -72,7 +73,7 @@ class RegionTexts:
 
     def notice(self, reader: Reader, region: Region, header: Segment, start: int, end: int, origin: int) -> None:
         guessed_end, key = self._guesses.pop(start, (None, b""))
-        if guessed_end != end:
+        if guessed_end != end or len(reader.offsets) - origin < BIG_REGION:
             return
         values = reader.scopes.values
         names = dict.fromkeys(_VALUE.findall(reader.text, start, end))

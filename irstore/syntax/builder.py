@@ -1,6 +1,8 @@
 """Make a declared op from its fields, by printing its text and reading that as any other."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any
 
 from ..ir import declare
 from ..ir.attributes import sizes_attribute
@@ -13,6 +15,8 @@ from .lexer import tokenize
 from .spacing import join
 
 Operands = Mapping[str, Sequence[Value]]
+_Types = tuple[str, ...]
+_Wanted = tuple[Any, Style, tuple[_Types, ...], _Types, tuple[tuple[str, str], ...], tuple[_Types, ...]]
 
 # Without `<{...}>`, so that a compiler which does not know the op can read it.
 PLAIN_GENERIC = Style("", generic=True, segments=None, properties=frozenset())
@@ -27,34 +31,41 @@ def build(
     regions: Sequence[Region] = (),
 ) -> Operation:
     """Raises ValueError if the op would not verify."""
+    types = [tuple([value.type for value in operands.get(field.name, ())]) for field in op_class.operand_fields]
+    bound = [tuple([value.type for value in region.bound]) for region in regions]
+    wanted: _Wanted = (op_class, style, tuple(types), tuple(result_types), tuple(attributes.items()), tuple(bound))
+    form = _form(wanted)
+    op = op_class(form, _in_text_order(form, operands))
+    op.adopt(regions)
+    return op
+
+
+@lru_cache(maxsize=1024)
+def _form(wanted: _Wanted) -> Form:
+    op_class, style, operand_types, result_types, attributes, argument_types = wanted
     fields = Fields()
     fields.attributes = dict(attributes)
-    for field in op_class.operand_fields:
-        fields.types[field.name] = [value.type for value in operands.get(field.name, ())]
+    for field, types in zip(op_class.operand_fields, operand_types, strict=True):
+        fields.types[field.name] = list(types)
     if op_class.result_field:
         fields.types[op_class.result_field.name] = list(result_types)
     if style.generic or not op_class.syntaxes():
         tokens = tokenize(_generic_text(op_class, style, fields, list(result_types)))
     else:
         names = [name for name, field in op_class.fields.items() if isinstance(field, declare.region)]
-        for name, region in zip(names, regions, strict=False):
-            fields.region_arguments[name] = [value.type for value in region.bound]
+        fields.region_arguments = dict(zip(names, map(list, argument_types), strict=False))
         tokens = [style.name, *print_elements(op_syntax(op_class, style.syntax), fields)]
     form = form_for(join(tokens), len(result_types), tokens)
     if form.fault or form.op_class is not op_class:
         raise ValueError(f"the new '{style.name}' op {form.fault or 'does not fit its declaration'}")
-    op = op_class(form, _in_text_order(form, operands))
-    op.adopt(regions)
-    return op
+    return form
 
 
 def _in_text_order(form: Form, operands: Operands) -> list[Value]:
-    placed = {
-        slot: value
-        for name, slots in form.slots.items()
-        for slot, value in zip(slots, operands.get(name, ()), strict=True)
-    }
-    return [placed[slot] for slot in range(form.operand_count)]
+    placed: dict[int, Value] = {}
+    for name, slots in form.slots.items():
+        placed.update(zip(slots, operands.get(name, ()), strict=True))
+    return list(map(placed.__getitem__, range(form.operand_count)))
 
 
 def _generic_text(op_class: type[declare.Op], style: Style, fields: Fields, result_types: list[str]) -> str:
@@ -82,7 +93,7 @@ def _generic_text(op_class: type[declare.Op], style: Style, fields: Fields, resu
 
 
 def operands_by_field(op: Operation) -> dict[str, Sequence[Value]]:
-    return {name: [op.operands[slot] for slot in slots] for name, slots in op.form.slots.items()}
+    return {name: list(map(op.operands.__getitem__, slots)) for name, slots in op.form.slots.items()}
 
 
 def respell_as_generic(op: Operation) -> None:

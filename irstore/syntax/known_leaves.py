@@ -11,6 +11,7 @@ from .verifier import find_fault
 
 # Whole lines without braces, strings or comments, and then the closing brace.
 _SMALL = re.compile(r"(?=\n *+[%^])(?:\n *+[\w%^][ !#-.0-z]{0,300}+){1,65}+\n *+\}", re.ASCII)
+_LONGEST = 20_000
 
 
 class _Known(NamedTuple):
@@ -20,10 +21,20 @@ class _Known(NamedTuple):
     lines: list[int]  # by position, counted from the one after its `{`
 
 
+class _Spelled(NamedTuple):
+    """The same for one text, names and all."""
+
+    digest: bytes
+    definitions: list[str]
+    captures: list[tuple[str, str]]
+    starts: list[int]
+
+
 class KnownLeaves:
     def __init__(self, leaf_of: Callable[[Region], Seal | None]) -> None:
         self._leaf_of = leaf_of
         self._known: dict[tuple[str | int, ...], _Known] = {}
+        self._spelled: dict[str, _Spelled] = {}
 
     def learn(self, text: str, start: int, end: int, region: Region) -> None:
         """Each of its ops was a line of its own, whose operands were all defined."""
@@ -46,28 +57,39 @@ class KnownLeaves:
 
     def read(self, text: str, start: int, visible: dict[str, Value], offsets: list[int]) -> tuple[Region, int] | None:
         """The sealed region and its end. None, with nothing changed, unless it is known and its names are ordinary."""
-        if not (match := _SMALL.match(text, start)):
+        written = text[start : text.find("}", start, start + _LONGEST) + 1]
+        if not (spelled := self._spelled.get(written) or self._spell(written)):
             return None
-        shape, names = _shape(written := match[0])
-        if not (known := self._known.get(shape)):
+        digest, definitions, captures, starts = spelled
+        if not visible.keys().isdisjoint(definitions):
             return None
-        digest, definitions, captures, lines = known
-        for index in definitions:
-            if names[index] in visible:
-                return None
         operands = []
-        for index, type in captures:
-            value = visible.get(names[index])
+        for name, type in captures:
+            value = visible.get(name)
             if value is None or value.type != type or not type:
                 return None
             operands.append(value)
-        # Each is in its line's indentation, which is near enough to count lines by.
-        starts = list(accumulate(map(len, written[1:].splitlines(True)), initial=start + 1))
-        origins = range(len(offsets), len(offsets) + len(lines))
-        offsets += map(starts.__getitem__, lines)
+        first = len(offsets)
+        offsets += map(start.__add__, starts)
         region = Region()
-        region.seal = Seal(region, digest, operands, origins, True)
-        return region, match.end()
+        region.seal = Seal(region, digest, operands, range(first, len(offsets)), True)
+        return region, start + len(written)
+
+    def _spell(self, written: str) -> _Spelled | None:
+        if not _SMALL.fullmatch(written):
+            return None
+        shape, names = _shape(written)
+        if not (known := self._known.get(shape)):
+            return None
+        # Each is in its line's indentation, which is near enough to count lines by.
+        starts = list(accumulate(map(len, written[1:].splitlines(True)), initial=1))
+        spelled = self._spelled[written] = _Spelled(
+            known.digest,
+            [names[index] for index in known.definitions],
+            [(names[index], type) for index, type in known.captures],
+            [starts[line] for line in known.lines],
+        )
+        return spelled
 
 
 def _shape(written: str) -> tuple[tuple[str | int, ...], list[str]]:

@@ -7,8 +7,8 @@ from ..ir.text import STRING
 from .limits import MAX_BRACKET_DEPTH
 
 SKIP = r"[ \t\r\n]*+(?://[^\n]*+[ \t\r\n]*+)*+"
-NAME = r"(?:\d++|[A-Za-z$._-][\w$.-]*+)"
-VALUE = rf"%{NAME}(?:[ \t]*#\d+)?"
+NAME = r"(?:[0-9]++|[A-Za-z$._-][A-Za-z0-9_$.-]*+)"
+VALUE = rf"%{NAME}(?:[ \t]*+#[0-9]++|)"  # an empty branch is faster than `?`
 SHAPED_HEADS = ("memref", "tensor", "vector")
 ATOM_HEADS = frozenset(
     {*SHAPED_HEADS, "complex", "tuple", "strided", "affine_map", "affine_set"}

@@ -9,10 +9,11 @@ from . import boundaries
 from .cursor import Cursor, Mismatch
 from .lexer import SKIP, VALUE, closing, next_token, skip, tokenize
 from .segments import Scan, Segment
+from .similar import SimilarLines
 from .spelling import Spelling
 
 # The rest of the line, if it is short enough to repeat; then an empty group if no op goes on past it.
-LINE = re.compile(rf"{SKIP}([^\n]{{0,1500}}+)(?:(?=\n{SKIP}{boundaries.STARTS_ITEM})())?", re.ASCII)
+LINE = re.compile(rf"{SKIP}(.{{0,1500}}+)(?:(?=\n{SKIP}{boundaries.STARTS_ITEM})()|)", re.ASCII)
 REST_OF_LINE = re.compile(LINE.pattern.removeprefix(SKIP), re.ASCII)
 split_names = re.compile(f"({VALUE})", re.ASCII).split
 _SIMPLE_LOCATION = re.compile(r'(?:#\w+|"[^"\\]*":\d+:\d+|unknown)\)')
@@ -25,6 +26,7 @@ class Lines:
     def __init__(self, spelling: Spelling) -> None:
         self.spelling = spelling
         self.segments: dict[str, Segment] = {}
+        self._similar = SimilarLines(spelling)
         self._labels: dict[str, tuple[str, list[str]]] = {}
 
     def scan(self, text: str, line: re.Match[str], before: Segment | None) -> tuple[Segment, list[str], list[str], int]:
@@ -43,7 +45,7 @@ class Lines:
             parts = split_names(shape)
             shape, names = "\0".join(parts[::2]), parts[1::2]
         known = self.segments if before is None else before.after
-        if line.lastindex == 2 and (segment := known.get(shape)):
+        if line.lastindex == 2 and (segment := known.get(shape) or self.similar(shape, before)):
             is_plain = not segment.opens_region or _SURELY_REGION.match(text, end)
             if is_plain or boundaries.opens_region(text, end, segment.tokens[:-1], segment.brackets):
                 return segment, names, locations, end
@@ -52,7 +54,14 @@ class Lines:
         scanned = scanned if any(scanned) else []
         if scan.end == end and scan.names == names and scanned == locations:
             known[shape] = scan.segment
+            self._similar.learn(shape, line[1], before, scan.segment)
         return scan.segment, scan.names, scanned, scan.end
+
+    def similar(self, shape: str, before: Segment | None) -> Segment | None:
+        """For a new shape, if it can be had without a scan."""
+        if segment := self._similar.segment(shape, before):
+            (self.segments if before is None else before.after)[shape] = segment
+        return segment
 
     def label(self, text: str, line: re.Match[str]) -> Label:
         parts = split_names(line[1])

@@ -94,7 +94,7 @@ class Reader:
 
             # The common case, in line: a whole op of a known shape, whose operands are all defined.
             parts = split_names(written)
-            segment = known.get("\0".join(parts[::2]))
+            segment = known.get(shape := "\0".join(parts[::2])) or self._similar(shape, None)
             if segment and line.lastindex == 2 and (form := segment.plain_form) and not pending:
                 count = len(segment.groups)
                 try:
@@ -118,6 +118,12 @@ class Reader:
             block.append(op)
             is_plain = False
 
+    def _similar(self, shape: str, before: Segment | None) -> Segment | None:
+        segment = None if shape.endswith(")") else self._lines.similar(shape, before)  # it may be a location
+        if segment and segment.model.plain_form:
+            _settle(segment)
+        return segment
+
     def _op_with_leaf(
         self, header: Segment, names: list[str], line: re.Match[str], frame: Frame
     ) -> tuple[Operation, int] | None:
@@ -133,7 +139,8 @@ class Reader:
         offsets.append(start)
         if leaf := self._leaves.read(text, end, scopes.values, offsets):
             rest = REST_OF_LINE.match(text, leaf[1])
-            if rest and rest.lastindex == 2 and (last := header.after.get(rest[1])) and (form := last.plain_form):
+            last = rest and rest.lastindex == 2 and (header.after.get(rest[1]) or self._similar(rest[1], header))
+            if rest and last and (form := last.plain_form):
                 op = leaf[0].op = form.op_class(form, operands, origin)
                 op.regions = leaf[:1]
                 if count:

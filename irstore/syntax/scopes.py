@@ -1,11 +1,14 @@
 """Which value each `%name` means, while a function is being read."""
 
+import re
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import accumulate, chain, pairwise
 
 from ..errors import TextError, brief
 from ..ir.graph import Operation, Seal, Value
+
+_INDEX = re.compile(r"#(?=[0-9])")
 
 
 class Scopes:
@@ -20,6 +23,11 @@ class Scopes:
         self._text = text
         self._required: dict[Value, tuple[str, int]] = {}
         self._forwarded: dict[Value, Value] = {}
+
+    @cached_property
+    def _indexed(self) -> set[str]:
+        """The names that the text follows with a `#0` or the like."""
+        return {before.rstrip()[before.rfind("%") :] for before in _INDEX.split(self._text)[:-1]}
 
     def use(self, name: str, offset: int, stand_ins: dict[str, Value]) -> Value:
         """`stand_ins` are those that this op has already."""
@@ -64,7 +72,9 @@ class Scopes:
         self, op: Operation, names: Sequence[str], groups: tuple[int, ...], offset: int, frame: "Frame"
     ) -> None:
         values = op.results
-        if len(values) > len(names):
+        if len(values) > len(names) and self._indexed.isdisjoint(names):
+            values = list(map(values.__getitem__, _first_results(groups)))
+        elif len(values) > len(names):
             names = list(chain.from_iterable(map(_spellings, names, groups)))
             values = list(map(values.__getitem__, _spelled_results(groups)))
         self.define_all(names, values, offset, frame)
@@ -108,7 +118,11 @@ class Scopes:
             )
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=64)
+def _first_results(groups: tuple[int, ...]) -> Sequence[int]:
+    return list(accumulate(groups[:-1], initial=0))
+
+
 def _spellings(name: str, count: int) -> Sequence[str]:
     """`%r:2` is `%r#0` and `%r#1`, and `%r` is the first."""
     return [name] if count == 1 else [name, *[f"{name}#{index}" for index in range(count)]]

@@ -13,6 +13,8 @@ from .spacing import join
 from .spelling import Spelling
 
 _RESULT = re.compile(rf"//.*|(%{NAME})(?:\s*:\s*(\d+))?", re.ASCII)
+# Values, or one simple type again and again, each with its comma.
+_RUN = re.compile(rf"(?:%{NAME}(?:#\d+)?, ){{2,}}+|((?:memref<\w+>|index|i1), )\1++", re.ASCII)
 _HOLDS_LITERAL = frozenset({"arith.constant", "flow.tensor.constant", "constant", "util.global"})
 _PLAIN = frozenset({",", ":", "=", "->", "<", ">", "+", "-", "*", "|", "::", "==", ">=", "<=", "/"})
 
@@ -35,6 +37,16 @@ class Segment:
         self.form: Form | None = None  # set for the last segment, when first needed
         self.plain_form: Form | None = None  # the same, if reading the op needs nothing but its form
         self.after: dict[str, Segment] = {}  # by the line that follows the region
+        self.model = self  # the scanned one that it was made from
+
+    def with_tokens(self, tokens: list[str]) -> "Segment":
+        """For a line that scans in the same way."""
+        other = Segment(tokens, self.groups, self.brackets)
+        other.model, other.binds, other.successors = self, self.binds, self.successors
+        other.opens_region, other.may_open_leaf = self.opens_region, self.may_open_leaf
+        other.is_transparent, other.is_isolated = self.is_transparent, self.is_isolated
+        other.may_shadow = self.may_shadow
+        return other
 
     @property
     def template(self) -> str:
@@ -101,10 +113,8 @@ class Scan:
                 end = match.end()
                 continue
             start, following = match.span(1)
-            if brackets and token[:1] == "%" != token:  # spares long lists the checks below
-                names.append(token)
-                tokens.append(OPERAND)
-                end = following
+            if tokens[-1] == "," and len(token) > 1 and (run := _RUN.match(text, start)):
+                end = self._run(token, run)
                 continue
             if not brackets and token not in CLOSERS:
                 if tokens[-1] not in boundaries.CANNOT_END:
@@ -150,6 +160,17 @@ class Scan:
             raise too_deep(op_start)
         if tokens[-1].startswith("loc(") and not segment.opens_region:
             self.location = tokens.pop()
+
+    def _run(self, first: str, run: re.Match[str]) -> int:
+        """Take all the items at once: a `dealloc` lists thousands."""
+        tokens = self.segment.tokens
+        if first[0] == "%":
+            self.names += (names := run[0].split(", ")[:-1])
+            tokens += [OPERAND, ","] * len(names)
+        else:
+            self._long_token(first, run.start(), run.start() + len(first))
+            tokens += [",", tokens[-1]] * (len(run[0]) // len(run[1]) - 1) + [","]
+        return run.end()
 
     def _long_token(self, token: str, start: int, end: int) -> int:
         tokens = self.segment.tokens

@@ -1,0 +1,65 @@
+"""Most new shapes of line differ from an earlier one only in shaped types, maps and symbols, and need no scan."""
+
+import re
+from typing import NamedTuple
+
+from ..errors import TextError
+from .lexer import tokenize
+from .segments import Segment
+from .spelling import Spelling
+
+_INSIDE = r'[^<>{}"/\0-]++|-(?!>)'
+_VARIABLE = re.compile(
+    rf"((?:memref|tensor|vector|dense)<(?!=)(?:{_INSIDE}|<(?!=)(?:{_INSIDE})*+>(?!=))*+>(?!=)"
+    r"|#[A-Za-z_]\w*+(?![$.<-])|@[\w$.]++)",
+    re.ASCII,
+)
+_SPELLED = ("memref<", "tensor<", "vector<", "dense<", "affine_map<", "@")
+
+Key = tuple[Segment | None, *tuple[str, ...]]  # the model of the segment before, and the text around the variables
+
+
+class _Pattern(NamedTuple):
+    model: Segment
+    variables: list[int]  # among its tokens
+
+
+class SimilarLines:
+    def __init__(self, spelling: Spelling) -> None:
+        self._spelling = spelling
+        self._patterns: dict[Key, _Pattern] = {}
+        self._tokens: dict[str, str] = {}  # each variable as it is spelled; empty if that is not one plain token
+
+    def learn(self, shape: str, written: str, before: Segment | None, segment: Segment) -> None:
+        """`written` has this shape, and was scanned as the whole segment."""
+        parts, tokens = _VARIABLE.split(shape), segment.tokens
+        first = len(before.tokens) if before else 0
+        places = [index for index in range(first, len(tokens)) if tokens[index].startswith(_SPELLED)]
+        are_tokens = parts[1::2] == list(filter(_VARIABLE.fullmatch, tokenize(written))) if parts[1:] else True
+        if are_tokens and [tokens[index] for index in places] == list(map(self._spell, parts[1::2])):
+            self._patterns[(before and before.model, *parts[::2])] = _Pattern(segment, places)
+
+    def segment(self, shape: str, before: Segment | None) -> Segment | None:
+        parts = _VARIABLE.split(shape)
+        if not (pattern := self._patterns.get((before and before.model, *parts[::2]))):
+            return None
+        model, places = pattern
+        tokens = before.tokens + model.tokens[len(before.tokens) :] if before else [*model.tokens]
+        for index, written in zip(places, parts[1::2], strict=True):
+            token = self._tokens.get(written) or self._spell(written)
+            if token[:1] != tokens[index][0]:  # another kind
+                return None
+            tokens[index] = token
+        return model.with_tokens(tokens)
+
+    def _spell(self, written: str) -> str:
+        try:
+            if written[0] == "#":
+                tokens = self._spelling.alias(written)
+                token = tokens[0] if len(tokens) == 1 and tokens[0].startswith("affine_map<") else ""
+            else:
+                token = written if written[0] == "@" else self._spelling.atom(written)
+        except TextError:  # for the scan to report
+            token = ""
+        self._tokens[written] = token
+        return token
