@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
+from itertools import compress
 
 from ..errors import Error, RewriteError, brief
 from ..ir.declare import DECLARED
@@ -73,11 +74,12 @@ class Driver:
         self.rewriter.options, before, started = each.options, editor.changes, time.perf_counter_ns()
         if find_dead:
             work = [
-                op for op in editor.all_ops[1:] if by_class[type(op)] or (op.form.erasable and not op.results[0].uses)
+                op for op in editor.all_ops[1:] if (op.form.erasable and not op.results[0].uses) or by_class[type(op)]
             ]
         else:
             seen, work = self._wanted.get(each, (1, []))
-            work += [op for op in editor.all_ops[seen:] if by_class[type(op)]]
+            new = editor.all_ops[seen:]
+            work += compress(new, map(by_class.__getitem__, map(type, new)))
             self._wanted[each] = len(editor.all_ops), work
         while work:
             editor.touched = {}

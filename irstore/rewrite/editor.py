@@ -15,6 +15,8 @@ from .context import Context
 # as JSON, and the op's origin.
 Step = tuple[str, str, str, str, int]
 
+_JSON = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
+
 
 class Opened(NamedTuple):
     """A big region that was looked into, and the op that holds it."""
@@ -29,7 +31,7 @@ class Opened(NamedTuple):
 
 
 def counts_json(counts: Mapping[str, int]) -> str:
-    return json.dumps({name: count for name, count in sorted(counts.items()) if count}, separators=(",", ":"))
+    return _JSON.encode({name: count for name, count in counts.items() if count})
 
 
 @lru_cache(maxsize=4096)

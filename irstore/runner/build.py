@@ -13,7 +13,7 @@ from ..syntax.source import Source
 from . import pool
 from .cache import Cache
 from .engine import Engine
-from .inputs import Input, StoredInput, TextInput, check_symbols, first_member
+from .inputs import Input, Start, StoredInput, TextInput, check_symbols, first_member
 from .members import Journey, LineError, Member, Report
 from .memo import Memo, Question, Stale
 from .pipeline import Pipeline, Stage
@@ -161,33 +161,31 @@ class Build:
             raise failures[min(failures, key=lambda each: (not isinstance(failures[each], InputError), each))]
 
     def _work(self, phase: Phase, group: list[int], keys: list[bytes], stale: dict[int, Stale | None]) -> _Done:
-        """All are read first, so that their results are looked up in one batch."""
+        """Each step is taken for the whole group: look-ups go in one batch, and its code stays in the CPU's cache."""
         memo, layout = self.memo, self.input.layout
         done = _Done({}, {}, [], {}, Counter())
         self.engine.nanoseconds = done.nanoseconds
-        started: dict[int, tuple[Journey, list[Question]]] = {}
-        for position in group:
-            memo.asked = []
-            try:
-                journey = self.start(position) if phase.is_first else self.resume(self.members[position])
-                started[position] = journey, memo.asked
-            except InputError as error:
-                done.failures[position] = error
+        asked: dict[int, list[Question]] = {position: [] for position in group}
+        if phase.is_first:
+            journeys = self._start_all(asked, done.failures)
+        else:
+            journeys = {position: self.resume(self.members[position]) for position in group}
         for stage in phase.stages[:1]:
-            memo.prefetch(
-                [self.engine.function_key(stage, each.unit) for each, _ in started.values() if each.member.regions]
-            )
-        for position in list(started):
-            journey, memo.asked = started.pop(position)
-            self.input.world.scope, memo.stale = layout.scopes[position], stale[position]
+            units = [each.unit for each in journeys.values() if each.member.regions]
+            memo.prefetch([self.engine.function_key(stage, unit) for unit in units])
+        for position, journey in journeys.items():
+            self.input.world.scope, memo.stale, memo.asked = layout.scopes[position], stale[position], asked[position]
             try:
                 for stage in phase.stages if journey.member.regions else ():
                     journey.run(stage, self.steps_left)
             except LineError as error:
                 done.failures[position] = self.input.rewrite_error(position, *error.args)
                 done.failures[position].__cause__ = error.__cause__
-                continue
-            self._spend(len(journey.steps))
+            else:
+                self._spend(len(journey.steps))
+                journey.stale = memo.stale
+        for position, journey in journeys.items() if not done.failures else ():
+            self.input.world.scope, memo.asked = layout.scopes[position], asked[position]
             member = journey.finish(layout.scopes[position].depth if phase.prints else None, position in layout.inner)
             memo.store(keys[position], member, 0)
             done.members[position] = member, journey.report()
@@ -198,8 +196,16 @@ class Build:
             written=self.nodes.session.take_written(), troubles=self.cache.troubles() if self.cache else {}
         )
 
-    def start(self, position: int) -> Journey:
-        start = self.input.start(position, self.memo)
+    def _start_all(self, asked: dict[int, list[Question]], failures: dict[int, Error]) -> dict[int, Journey]:
+        starts = {}
+        for position, self.memo.asked in asked.items():
+            try:
+                starts[position] = self.input.start(position, self.memo)
+            except InputError as error:
+                failures[position] = error
+        return {position: self.journey(position, start) for position, start in starts.items()}
+
+    def journey(self, position: int, start: Start) -> Journey:
         member = first_member(self.nodes, start, position in self.input.layout.inner)
         return Journey(self.engine, member, start.lines, start.locations, start.op)
 

@@ -4,7 +4,7 @@ the cache only memoises it, for the function and for each big region inside.
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from ..errors import UsageError
@@ -140,22 +140,20 @@ class Engine:
         return list(self.memo.ask("containers"))
 
     def _inertness(self, stage: Stage) -> Callable[[bytes], bool]:
-        """Whether the stage can pass over a leaf: it has no effects, no dead op, and no op that a rewrite is for."""
-        passes = self.pipeline.configured(stage)
+        if stage.key not in self._inert:
+            self._inert[stage.key] = cache(partial(self._is_inert, self.pipeline.configured(stage)))
+        return self._inert[stage.key]
 
-        def is_inert(digest: bytes) -> bool:
-            body = self.nodes.body(digest)
-            forms = [form_for(template, count) for template, count, _ in body.forms]
-            if any(
-                form.effects or each.definition.survey or each.by_class[form.op_class]
-                for form in forms
-                for each in passes
-            ):
-                return False
-            self._summaries[digest] = Summary(0, [], [], [], [], [])
-            return not has_unused_result(body)
-
-        return self._inert.get(stage.key) or self._inert.setdefault(stage.key, cache(is_inert))
+    def _is_inert(self, passes: list[Configured], digest: bytes) -> bool:
+        """Whether they can pass over a leaf: it has no effects, no dead op, and no op that a rewrite is for."""
+        body = self.nodes.body(digest)
+        forms = [form_for(template, count) for template, count, _ in body.forms]
+        if any(
+            form.effects or each.definition.survey or each.by_class[form.op_class] for form in forms for each in passes
+        ):
+            return False
+        self._summaries[digest] = Summary(0, [], [], [], [], [])
+        return not has_unused_result(body)
 
     def _declarations(self, digest: bytes) -> list[bytes]:
         """Of the users' ops that it holds."""

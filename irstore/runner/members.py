@@ -76,6 +76,7 @@ class Journey:
         self.keys = list(member.keys)
         self.lines = lines
         self.locations = locations
+        self.stale: Stale | None = None
         self._op = op
 
     def run(self, stage: Stage, limit: int | None = None) -> None:
@@ -172,7 +173,7 @@ class Journey:
             visited,
             regions,
             computed,
-            self.engine.memo.stale,
+            self.stale,
         )
 
     def _functions(self) -> list[str]:

@@ -54,7 +54,9 @@ class Cursor(Fields):
             self.position += 1
 
     def operand(self) -> int:
-        self.expect(OPERAND)
+        if self.tokens[self.position] != OPERAND:
+            raise Mismatch
+        self.position += 1
         self.operands += 1
         return self.operands - 1
 

@@ -10,6 +10,8 @@ from ..ir.types import INDEX, Size, as_shaped
 from .cursor import Cursor, Fields, Mismatch, function_type, result_types_text
 from .lexer import tokenize
 
+RETURNED = "returned by its body"  # among a form's types, for a custom signature
+
 
 class Element:
     """A piece of a syntax. One that cannot print belongs to ops that no rewrite builds."""
@@ -180,6 +182,7 @@ class Signature(Directive):
             while cursor.accept(","):
                 output()
         cursor.attributes[self.names[0]] = function_type(inputs, outputs)
+        cursor.types[RETURNED] = outputs
 
 
 class Loop(Directive):

@@ -1,7 +1,9 @@
 """From a template to its form: match it against the declarations of its name, or leave it opaque."""
 
 import re
+from collections.abc import Sequence
 from importlib import import_module
+from itertools import filterfalse
 from typing import Any
 
 from ..dialects import by_name
@@ -41,8 +43,7 @@ def _interpret(template: str, result_count: int, tokens: list[str] | None) -> Fo
         _read_generic(form, tokens or tokenize(template))
         declared = not form.fault and any(_match_generic(form, candidate) for candidate in candidates)
     elif candidates:
-        tokens = tokens or tokenize(template)
-        declared = any(_match_custom(form, tokens, candidate) for candidate in candidates)
+        declared = _match_custom(form, tokens or tokenize(template), candidates)
     else:
         declared = False
     if not declared:
@@ -138,20 +139,21 @@ def _match_generic(form: Form, op_class: type[Op]) -> bool:
     return True
 
 
-def _match_custom(form: Form, tokens: list[str], op_class: type[Op]) -> bool:
-    for index in range(len(op_class.syntaxes())):
-        cursor = Cursor(tokens, form.result_count)
-        try:
-            for element in op_syntax(op_class, index):
-                element.read(cursor)
-        except Mismatch:
-            continue
-        form.attributes = cursor.attributes
-        if not cursor.next and _adopt(form, op_class, cursor.slots, cursor.types):
-            form.style = Style(form.name, False, index)
-            if len(cursor.argument_types) == len(form.argument_types):
-                form.argument_types = cursor.argument_types
-            return True
+def _match_custom(form: Form, tokens: list[str], candidates: Sequence[type[Op]]) -> bool:
+    for op_class in candidates:
+        for index in range(len(op_class.syntaxes())):
+            cursor = Cursor(tokens, form.result_count)
+            try:
+                for element in op_syntax(op_class, index):
+                    element.read(cursor)
+            except Mismatch:
+                continue
+            form.attributes = cursor.attributes
+            if not cursor.next and _adopt(form, op_class, cursor.slots, cursor.types):
+                form.style = Style(form.name, False, index)
+                if len(cursor.argument_types) == len(form.argument_types):
+                    form.argument_types = cursor.argument_types
+                return True
     form.attributes = {}
     return False
 
@@ -179,34 +181,38 @@ def _adopt(form: Form, op_class: type[Op], slots: dict[str, list[int]], types: d
             return False
         elif expected and (wrong := [each for each in set(written) if different_types(each, expected)]):
             fault = f"needs '{field.name}' of type {brief(expected)}, not {brief(min(wrong))}"
-        for type in sorted(set(written)):
-            if field.kind and not field.kind.holds(type):
-                if "!" in type:  # a dialect's stand-in for a builtin type
-                    return False
-                fault = f"needs '{field.name}' to be {field.kind.description}, not {brief(type)}"
+        if field.kind and (wrong := list(filterfalse(field.kind.holds, set(written)))):
+            if any("!" in type for type in wrong):  # a dialect's stand-in for a builtin type
+                return False
+            fault = f"needs '{field.name}' to be {field.kind.description}, not {brief(max(wrong))}"
 
     if fault and op_class.is_partial:
         return False
     form.op_class = op_class
     form.holds_constants, form.may_isolate = op_class.holds_constants, False
     _set_types_and_effects(form, op_class, result_field)
-    form.fault = fault or next(filter(None, (check(form) for check in op_class.checks)), None)
+    for check in op_class.checks:
+        fault = fault or check(form)
+    form.fault = fault
     return True
 
 
 def _set_types_and_effects(form: Form, op_class: type[Op], result_field: ValueField[Any] | None) -> None:
     if not form.style.generic:
+        operand_types = form.operand_types
         for name, slots in form.slots.items():
-            for slot, type in zip(slots, form.types[name], strict=True):
-                form.operand_types[slot] = type
+            for slot, type in zip(slots, form.types[name]) if slots else ():  # noqa: B905 (strict is slow)
+                operand_types[slot] = type
     form.effects = op_class.effects
     if result_field:
         form.result_types = form.types[result_field.name]
         form.effects |= result_field.effect
     for name, effect in op_class.effects_of(form).items():
         form.effects |= effect
-        form.written += form.slots[name] if effect & WRITE else []
-        form.freed += form.slots[name] if effect & FREE else []
+        if effect & WRITE:
+            form.written += form.slots[name]
+        if effect & FREE:
+            form.freed += form.slots[name]
 
 
 def _count_fault(form: Form, candidates: Any) -> str | None:

@@ -5,6 +5,7 @@ from ..ir.form import ARGUMENT, LOCATION, OPERAND, REGION
 _NO_SPACE_BEFORE = frozenset({",", ")", "]", "}", ">", "::", LOCATION})
 _NO_SPACE_AFTER = frozenset({"(", "[", "{", "<", "::"})
 _DEPENDS = frozenset({"(", "[", "{", "<", ":", "="})
+_DEPENDS_AFTER = frozenset({"-", ":", "="})
 _PUNCTUATION = frozenset({",", ":", "=", "->", "+", "-", "*", "|", "}", "==", ">=", "<=", REGION})
 _KEYS = frozenset({ARGUMENT, "offset", "sizes", "strides"})
 _SPACED_WORDS = frozenset(
@@ -20,7 +21,7 @@ def join(tokens: list[str], inside: str = "") -> str:
     for token in tokens:
         if token in _NO_SPACE_BEFORE or previous in _NO_SPACE_AFTER:
             parts.append(token)
-        elif token in _DEPENDS or previous in ("-", ":", "="):
+        elif token in _DEPENDS or previous in _DEPENDS_AFTER:
             parts.append(" " + token if _is_spaced(earlier, previous, token, inside, tokens[0]) else token)
         else:
             parts.append(" " + token)

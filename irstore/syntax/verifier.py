@@ -12,6 +12,7 @@ from ..errors import brief
 from ..ir.graph import Block, Operation, Region, Value
 from ..ir.types import different_types
 from .cursor import Cursor, Mismatch
+from .directives import RETURNED
 from .lexer import tokenize
 
 Fault = tuple[Operation, str]
@@ -36,11 +37,8 @@ def find_fault(root: Operation, ops: Sequence[Operation], has_forward_uses: bool
 
 def _terminator_faults(op: Operation) -> Iterator[Fault]:
     if isinstance(op, Function) and op.function_type.startswith("("):
-        cursor = Cursor(tokenize(op.function_type), 0)
         try:
-            cursor.types_until_closed()
-            cursor.expect("->")
-            expected, ending = cursor.result_types(), "return"
+            expected, ending = op.form.types.get(RETURNED) or _returned(op.function_type), "return"
         except Mismatch:
             yield op, "has a 'function_type' that is no function type"
             return
@@ -62,6 +60,13 @@ def _terminator_faults(op: Operation) -> Iterator[Fault]:
             for have, want in zip(given, expected, strict=False):
                 if different_types(have, want):
                     yield last, f"gives a {brief(have)} where the '{op.name}' around it has a {brief(want)}"
+
+
+def _returned(function_type: str) -> list[str]:
+    cursor = Cursor(tokenize(function_type), 0)
+    cursor.types_until_closed()
+    cursor.expect("->")
+    return cursor.result_types()
 
 
 def _runs_in_order(region: Region) -> bool:
