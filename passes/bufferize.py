@@ -18,7 +18,8 @@ class _Input:
 
     def __init__(self, rw: Rewriter) -> None:
         ops = [rw.editor.root, *rw.ops(Operation)]
-        self.owns_destination = {op for op in ops if isinstance(op, AnyMaterialize) and _owns_destination(op)}
+        by_destination = {op.destination: op for op in ops if isinstance(op, AnyMaterialize)}
+        self.owns_destination = set(filter(_owns_destination, by_destination.values()))
         conversions = [op for op in ops if isinstance(op, ToBuffer | ToTensor)]
         self.one_type = any(op.form.style.syntax for op in conversions) or any(op.name in _BEFORE_MLIR_18 for op in ops)
         self.to_memref = self.one_type or any(op.name == "bufferization.to_memref" for op in conversions)
@@ -35,9 +36,8 @@ def _owns_destination(op: AnyMaterialize) -> bool:
     made = op.destination.op
     if not (isinstance(made, AllocTensor) or (isinstance(made, ToTensor) and made.restrict and made.writable)):
         return False
-    return made.block is op.block and [user for user in op.destination.users if not isinstance(user, tensor.Dim)] == [
-        op
-    ]
+    users = [user for user in op.destination.users if not isinstance(user, tensor.Dim)]
+    return made.block is op.block and users == [op]
 
 
 def _survey(rw: Rewriter) -> None:

@@ -70,8 +70,8 @@ def to_signed(value: int, width: int) -> int:
 def split_type(attribute: str) -> tuple[str, str | None]:
     """A literal and the type after its colon, or the one that MLIR gives it by default."""
     if attribute.startswith('dense<"'):  # may be hundreds of megabytes long
-        literal, _, type = attribute.partition('"> : ')
-        return (literal + '">', type) if type else (attribute, None)
+        end = attribute.find('"', 7) + 2
+        return (attribute[:end], attribute[end + 3 :]) if attribute.startswith('"> : ', end - 2) else (attribute, None)
     *head, tail = split_outside_brackets(attribute, ":")
     if len(head) == 1:
         return head[0], tail

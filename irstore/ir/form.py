@@ -6,6 +6,7 @@ done once per form. A form's text is a template: the op as printed, with holes.
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -62,7 +63,7 @@ class Form:
 
         self.effects = UNKNOWN
         self.written: list[int] = []  # positions of the operands that it may write
-        self.freed: list[int] = []
+        self.freed: Collection[int] = ()
         self.erasable = False  # when no result is used and its regions do nothing lasting
 
         self.holds_constants = True  # constants that its regions need go in them, not further out

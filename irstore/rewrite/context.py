@@ -67,9 +67,6 @@ class Context(Protocol):
 
     def summary(self, digest: bytes) -> Summary: ...
 
-    def may_free(self, digest: bytes) -> bool:
-        """Whether some op in it frees an operand. Far cheaper than a new summary."""
-
     def has_echoes(self, digest: bytes) -> bool: ...
 
     def census(self, digest: bytes) -> Counter[str]: ...

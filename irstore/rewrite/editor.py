@@ -53,6 +53,7 @@ class Editor:
         self.steps: list[Step] = []
         self.changes = 0
         self.touched: dict[Operation, None] = {}  # an ordered set
+        self.altered: dict[Operation, bool] | None = None  # for a Finder: ops with new operands, or True if moved
         self.visited: list[int] = []  # origins
         self.opened: list[Opened] = []
         self.has_shadows = False
@@ -82,6 +83,8 @@ class Editor:
         if not seal.is_leaf:
             self.opened.append(Opened.of(seal))
         self.touched.update(dict.fromkeys(ops))
+        if self.altered is not None:
+            self._note([seal])
         self._listed_at = -1
         return ops
 
@@ -133,6 +136,13 @@ class Editor:
     def link(self, user: Operation | Seal) -> None:
         for index, value in enumerate(user.operands):
             value.uses[user, index] = None
+        if self.altered is not None:
+            self._note([user])
+
+    def _note(self, users: Iterable[Operation | Seal]) -> None:
+        assert self.altered is not None
+        for user in users:
+            self.altered.setdefault(user if isinstance(user, Operation) else user.region.op, False)
 
     def unlink(self, user: Operation | Seal) -> None:
         for index, value in enumerate(user.operands):
@@ -154,6 +164,8 @@ class Editor:
         assert op.block
         op.block.remove(op)
         block.insert(op, before)
+        if self.altered is not None:
+            self.altered[op] = True
         self.changes += 1
 
     def erase(self, op: Operation) -> None:
@@ -186,6 +198,8 @@ class Editor:
             user.operands[index] = new
             if isinstance(user, Operation):
                 self.touched[user] = None
+        if self.altered is not None:
+            self._note(user for user, _ in old.uses)
         new.uses.update(old.uses)
         old.uses = {}
         self.changes += 1

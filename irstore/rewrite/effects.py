@@ -1,14 +1,16 @@
 """What ops may do to memory, and which buffers may be one."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from functools import cached_property
 
 from ..dialects import by_name
 from ..dialects.bufferization import Clone, ToTensor
 from ..dialects.memref import Allocation, Dealloc
 from ..ir.form import FREE, UNKNOWN, WRITE
-from ..ir.graph import Operation, Seal, Value, flatten
+from ..ir.graph import Operation, Region, Seal, Value, flatten
 from .context import ARGUMENT, FRESH, OTHER, Captured, CrossesBoundary, Summary
 from .editor import Editor
+from .finder import Finder
 
 MANY = 2  # the weight of several frees, or of one that is no `memref.dealloc`
 
@@ -19,6 +21,10 @@ class Effects:
         self._summary = editor.context.summary
         self._whole_function = whole_function
         self._arguments: set[Value] | None = None
+
+    @cached_property
+    def _finder(self) -> Finder:
+        return Finder(self._editor, self._tags)
 
     def of(self, op: Operation) -> int:
         """The effects of an op and of everything inside it."""
@@ -68,16 +74,15 @@ class Effects:
     def frees(self, value: Value) -> tuple[int, Operation | None]:
         """How many ops free this very value (at most MANY), and the op if it is the one and in sight."""
         if isinstance(value, Captured):
-            inside = self.frees_among(value.uses if value.facts.is_root else ())
+            inside = self.frees_among(self._finder.frees(value) if value.facts.is_root else ())
             return min(MANY, inside[0] + value.facts.frees), inside[1]
-        return self.frees_among(value.uses)
+        return self.frees_among(self._finder.frees(value))
 
     def frees_among(self, uses: Iterable[tuple[Operation | Seal, int]]) -> tuple[int, Operation | None]:
         weight, found = 0, None
         for user, index in uses:
             if isinstance(user, Seal):
-                if self._editor.context.may_free(user.digest):
-                    weight += dict(self._summary(user.digest).frees).get(index, 0)
+                weight += dict(self._summary(user.digest).frees).get(index, 0)
             elif user.form.freed and index in user.form.freed:
                 weight += 1 if isinstance(user, Dealloc) else MANY
                 found = user
@@ -85,21 +90,24 @@ class Effects:
                 return MANY, None
         return weight, found
 
-    def between(self, first: Operation, second: Operation) -> Iterator[Operation]:
+    def precedes(self, first: Operation, second: Operation) -> bool:
+        """Of two ops in one block."""
+        return self._finder.precedes(first, second)
+
+    def _between(self, first: Operation, second: Operation, tags: Collection[Hashable]) -> Iterator[Operation]:
         """The ops that may run after `first` and before `second`."""
         outer: Operation | None = second
         while outer and outer.block is not first.block:
             outer = outer.parent
-        op = first.next if outer else None
-        while op and op is not outer:
-            yield op
-            op = op.next
-        if op is None:
-            if not self._whole_function:
-                raise CrossesBoundary
-            yield from (op for region in self._editor.root.regions for block in region.open_blocks for op in block)
-        elif op is not second:
-            yield op  # a loop runs its later ops before `second` too
+        if outer and self.precedes(first, outer):
+            yield from self._finder.span(first.next, outer, tags)
+            if outer is not second:
+                yield outer  # a loop runs its later ops before `second` too
+        elif not self._whole_function:
+            raise CrossesBoundary
+        else:
+            for block in (block for region in self._editor.root.regions for block in region.open_blocks):
+                yield from self._finder.span(block.first, None, tags)
 
     def may_free(self, op: Operation) -> bool:
         return bool(self.of(op) & (FREE | UNKNOWN))
@@ -117,16 +125,45 @@ class Effects:
 
     def may_change(self, first: Operation, second: Operation, *buffers: Value) -> bool:
         """Whether something between the two may free anything, or write one of the buffers."""
+        tags = [FREE, *(tag for buffer in buffers for tag in self._tags_of_writers(buffer))]
         return self.any_between(
-            first, second, lambda op: self.may_free(op) or any(self.may_write(op, each) for each in buffers)
+            first, second, lambda op: self.may_free(op) or any(self.may_write(op, each) for each in buffers), tags
         )
 
     def is_written_between(self, first: Operation, second: Operation, buffer: Value) -> bool:
-        return self.any_between(first, second, lambda op: self.may_write(op, buffer))
+        return self.any_between(first, second, lambda op: self.may_write(op, buffer), self._tags_of_writers(buffer))
 
-    def any_between(self, first: Operation, second: Operation, test: Callable[[Operation], bool]) -> bool:
+    def any_between(
+        self, first: Operation, second: Operation, test: Callable[[Operation], bool], _tags: Collection[Hashable] = ()
+    ) -> bool:
         """`test` is not asked about ops that have neither effects nor regions."""
-        return any(test(op) for op in self.between(first, second) if op.form.effects or op.regions)
+        return any(test(op) for op in self._between(first, second, _tags) if op.form.effects or op.regions)
+
+    def _tags(self, op: Operation) -> set[Hashable]:
+        """What it is found by: whether it frees, and the roots that it writes, with their kinds."""
+        effects, written, kinds = self._writes([op], op.regions)
+        roots = set(map(self.root, written))
+        flags = [FREE, UNKNOWN] if effects & UNKNOWN else [FREE] if effects & FREE else []
+        return {*flags, *kinds, *roots, *map(self.root_kind, roots)}
+
+    def _tags_of_writers(self, buffer: Value) -> list[Hashable]:
+        kind = self.root_kind(root := self.root(buffer))
+        return [UNKNOWN, root, *(each for each in (FRESH, ARGUMENT, OTHER) if _kinds_may_alias(each, kind))]
+
+    def _writes(self, ops: list[Operation], regions: Sequence[Region]) -> tuple[int, list[Value], set[str]]:
+        """Of the ops and the regions: their effects, the buffers they write, and the kinds written inside seals."""
+        seals: list[Seal] = []
+        flatten(regions, ops, seals)
+        effects, kinds = 0, set()
+        written = [target for op in ops if op.form.effects for target in targets(op)]
+        for op in ops:
+            effects |= op.form.effects
+        for seal in seals:
+            inner = self._summary(seal.digest)
+            effects |= inner.effects
+            kinds.update(inner.written_inside)
+            written += [seal.operands[index] for index in inner.written]
+        return effects, written, kinds
 
     def _seal_may_write(self, seal: Seal, buffer: Value) -> bool:
         summary, kind = self._summary(seal.digest), self.root_kind(self.root(buffer))
@@ -138,19 +175,9 @@ class Effects:
 
     def summarize(self, captures: list[Value]) -> Summary:
         """Of the root's one region, whose captures are plain values."""
-        ops: list[Operation] = []
-        seals: list[Seal] = []
-        flatten(self._editor.root.regions, ops, seals)
-        effects, names, kinds = 0, {op.name for op in ops}, set()
-        written = [target for op in ops if op.form.effects for target in targets(op)]
-        for op in ops:
-            effects |= op.form.effects
-        for seal in seals:
-            inner = self._summary(seal.digest)
-            effects |= inner.effects
-            names.update(inner.names)
-            kinds.update(inner.written_inside)
-            written += [seal.operands[index] for index in inner.written]
+        ops, seals = self._editor.contents()
+        names = {op.name for op in ops}.union(*(self._summary(seal.digest).names for seal in seals))
+        effects, written, kinds = self._writes([], self._editor.root.regions)
         roots = set(map(self.root, written))
         kinds.update(map(self.root_kind, roots.difference(captures)))
         return Summary(

@@ -1,6 +1,9 @@
 """What a rewrite can ask and do."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
+from itertools import filterfalse
 from typing import Any, TypeVar
 
 from ..dialects import arith, by_name
@@ -186,8 +189,8 @@ class Rewriter:
 
     def can_inline(self, block: Block) -> bool:
         """False if a name that must be kept would then be defined twice."""
-        names = {_stem(value) for op in block for value in op.results} - {""}
-        if not names or self.op.block is None:
+        names = Counter(_stem(value) for op in block for value in op.results if _stem(value))
+        if self.op.block is None or all(self._kept_names[name] == count for name, count in names.items()):
             return True
         around = (
             inner
@@ -196,11 +199,12 @@ class Rewriter:
             if op is not self.op
             for inner in (op, *op.walk())
         )
-        return not any(
-            _stem(value) in names
-            for op in around
-            for value in (*op.results, *op.operands, *(each for region in op.regions for each in region.bound))
-        )
+        return not any(_stem(value) in names for op in around for value in _named_by(op))
+
+    @cached_property
+    def _kept_names(self) -> Counter[str]:
+        """How many values have each. No rewrite adds one."""
+        return Counter(map(_stem, {value for op in self.editor.root.walk() for value in _named_by(op)}))
 
     def move_before(self, op: Operation, before: Operation) -> None:
         assert before.block
@@ -208,7 +212,7 @@ class Rewriter:
 
     def remove_arguments(self, region: Region, arguments: Sequence[Value]) -> None:
         """Unused arguments of the entry block. The op that holds the region must be rebuilt next."""
-        region.arguments[:] = [value for value in region.arguments if value not in arguments]
+        region.arguments[:] = filterfalse(set(arguments).__contains__, list(region.arguments))
         self.editor.changes += 1
 
     def _place(self, op: DeclaredOp, before: Operation | None) -> DeclaredOp:
@@ -233,6 +237,10 @@ class Rewriter:
         op = builder.build(op_class, style, operands, types, attributes, regions)
         assert isinstance(op, op_class)
         return op
+
+
+def _named_by(op: Operation) -> list[Value]:
+    return [*op.results, *op.operands, *(value for region in op.regions for value in region.bound)]
 
 
 def _stem(value: Value) -> str:

@@ -72,7 +72,6 @@ class Engine:
         self.nanoseconds: Counter[str] = Counter()  # spent in each pass
         self._summaries: dict[bytes, Summary] = {}
         self._summary_keys: list[bytes] = []
-        self._freeing: dict[bytes, bool] = {}
         self._inert: dict[bytes, Callable[[bytes], bool]] = {}  # by stage
         self._may_look_up = False
 
@@ -114,12 +113,6 @@ class Engine:
                 self.memo.store(key, stored, len(self.memo.asked))
             self._summaries[digest] = Summary(*stored)
         return self._summaries[digest]
-
-    def may_free(self, digest: bytes) -> bool:
-        if digest not in self._freeing:
-            forms = (form for body in self.nodes.bodies(digest) for form in body.forms)
-            self._freeing[digest] = any(form_for(template, count).freed for template, count, _ in forms)
-        return self._freeing[digest]
 
     def has_echoes(self, digest: bytes) -> bool:
         return bool(self.nodes.body(digest).flags & HAS_ECHOES)

@@ -212,7 +212,7 @@ def _set_types_and_effects(form: Form, op_class: type[Op], result_field: ValueFi
         if effect & WRITE:
             form.written += form.slots[name]
         if effect & FREE:
-            form.freed += form.slots[name]
+            form.freed = {*form.freed, *form.slots[name]}
 
 
 def _count_fault(form: Form, candidates: Any) -> str | None:

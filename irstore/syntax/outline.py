@@ -134,7 +134,7 @@ class _Cutter:
 
     def _guessed_end(self, start: int) -> int | None:
         text = self.text
-        indent = text[text.rfind("\n", max(0, start - 200), start) : start]
+        indent = text[text.rfind("\n", max(0, start - 200), start) : start] if start else "\n"
         if not indent.isspace():
             return None
         end = text.find("\n", start)

@@ -26,7 +26,8 @@ def join(tokens: list[str], inside: str = "") -> str:
         else:
             parts.append(" " + token)
         earlier, previous = previous, token
-    return "".join(parts).replace(" {" + OPERAND, "{" + OPERAND)
+    text = "".join(parts)
+    return text.replace(" {" + OPERAND, "{" + OPERAND) if "{" in text else text
 
 
 def _is_spaced(earlier: str, previous: str, token: str, inside: str, first: str) -> bool:

@@ -72,7 +72,7 @@ def elide_clone(op: Clone, rw: Rewriter) -> None:
     if op.source is op.result or (have != want and not casts_safely(have, want)):
         return
     dealloc = _redundant_dealloc(op, rw)
-    if dealloc and _follows(dealloc, op) and not rw.effects.may_change(op, dealloc, op.source, op.result):
+    if dealloc and rw.effects.precedes(op, dealloc) and not rw.effects.may_change(op, dealloc, op.source, op.result):
         rw.erase(dealloc)
         rw.replace(op, cast_to(op.source, op.result.type, rw))
 
@@ -91,10 +91,3 @@ def _redundant_dealloc(op: Clone, rw: Rewriter) -> Operation | None:
         if not rw.effects.is_whole_view(op.source) or (conversion and conversion.read_only):
             return None
     return here[0]
-
-
-def _follows(later: Operation, earlier: Operation) -> bool:
-    op = earlier.next
-    while op and op is not later:
-        op = op.next
-    return op is later

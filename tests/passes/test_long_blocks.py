@@ -1,0 +1,90 @@
+"""In a long block, rewrites ask an index what lies between two ops."""
+
+import random
+import sys
+
+import pytest
+from support import ROOT, amount, function, padding
+
+import irstore
+from irstore.rewrite import finder
+
+M, T = "memref<4xf32>", "tensor<4xf32>"
+ARGUMENTS = f"%m0: {M}, %m1: {M}, %t0: {T}, %i: index, %x: f32, %p: i1, %out: memref<f32>"
+
+
+def lines(rng, buffers, tensors, count, depth=0):
+    """Writes and frees are rare, or nothing far apart would ever be rewritten."""
+    buffers, tensors = list(buffers), list(tensors)
+    for _ in range(count):
+        new, buffer, tensor = f"%v{rng.getrandbits(40)}", rng.choice(buffers[-6:] + buffers[:2]), rng.choice(tensors)
+        kind = rng.choices(range(13), [3, 4, 3, 3, 4, 3, 2, 2, 5, 0.1, 1.5 * (depth < 2), 0.4 * (depth < 2), 2])[0]
+        if kind in (10, 11):
+            yield f"{new} = arith.constant true"
+            yield f"scf.if {rng.choice([new, new, '%p'])} {{" if kind == 10 else f"scf.for {new}_ = %i to %i step %i {{"
+            yield from lines(rng, buffers, tensors, rng.randrange(1, 9), depth + 1)
+            yield padding(130 * (kind == 11), tag=new[1:] + "_") + "}"
+            continue
+        yield [
+            f"{new} = memref.alloc() : {M}",
+            f"{new} = bufferization.clone {buffer} : {M} to {M}",
+            f"{new} = bufferization.to_buffer {tensor} : {T} to {M}",
+            f"{new} = bufferization.to_tensor {buffer} : {M} to {T}",
+            f"{new} = memref.load {buffer}[%i] : {M}\n{new}_ = arith.cmpf oeq, {new}, %x : f32\n"
+            f"scf.if {new}_ {{\nmemref.store %x, {rng.choice(buffers)}[%i] : {M}\n}}",
+            f"{new} = memref.cast {buffer} : {M} to {M}",
+            f"memref.store %x, {buffer}[%i] : {M}",
+            f"memref.dealloc {buffer} : {M}",
+            f"{new} = arith.constant {rng.randrange(3)} : index",
+            f"some.op {tensor}",
+            None,
+            None,
+            f"{new} = memref.subview {buffer}[0] [4] [1] : {M} to {M}",
+        ][kind]
+        (tensors if kind == 3 else buffers if kind in (0, 1, 2, 5, 12) else []).append(new)
+    if not depth:
+        yield "cf.br ^next\n^next:" if rng.random() < 0.3 else ""
+        yield from (f"{each}_ = memref.load {each}[%i] : {M}" for each in buffers)
+        yield f"some.op {', '.join(tensors + [each + '_' for each in buffers])}\nreturn"
+
+
+@pytest.mark.parametrize("pipeline", ["default", "bufferize"])
+def test_the_index_changes_no_result(monkeypatch, pipeline):
+    rng = random.Random(0)
+    text = "".join(
+        function("\n".join(lines(rng, ["%m0", "%m1"], ["%t0"], rng.randrange(10, 60))), ARGUMENTS, name=f"f{number}")
+        for number in range(amount("BLOCKS", 300))
+    )
+    results = []
+    for few in (10**9, 2, 0):
+        monkeypatch.setattr(finder, "FEW", few)
+        results.append(irstore.run(text, pipeline))
+
+    assert results[0].rewrites > 100
+    assert len({(each.output_hash, each.rewrites) for each in results}) == 1
+
+
+@pytest.mark.parametrize("axis", ["functions", "block", "entries", "uses"])
+def test_four_times_the_input_takes_about_four_times_the_steps(monkeypatch, axis):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    make = getattr(__import__("scaling"), axis)
+
+    def steps(count):
+        text, total = make(count), 0
+
+        def trace(*_):
+            nonlocal total
+            total += 1
+            return trace
+
+        earlier = sys.gettrace()
+        sys.settrace(trace)
+        try:
+            irstore.run(text)
+        finally:
+            sys.settrace(earlier)
+        return total
+
+    size = 50 if axis == "functions" else 1000
+    irstore.run(make(size))  # imports are no part of it
+    assert steps(4 * size) < 5.5 * steps(size)
