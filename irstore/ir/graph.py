@@ -53,7 +53,8 @@ class Operation:
         "successors",
     )
 
-    def __init__(self, form: Form, operands: list[Value], origin: int = 0) -> None:
+    def __init__(self, form: Form, operands: list[Value], origin: int = 0, block: Block | None = None) -> None:
+        """If a block is given, it goes at the end."""
         self.form = form
         self.operands = operands  # in the order of its text
         self.origin = origin
@@ -61,9 +62,17 @@ class Operation:
         self.results = [Value(types[0], self)] if len(types) == 1 else list(map(Value, types, repeat(self)))
         self.regions: Sequence[Region] = ()
         self.successors: Sequence[Block] = ()
-        self.block: Block | None = None
-        self.previous: Operation | None = None
+        self.block = block
         self.next: Operation | None = None
+        if block is None:
+            self.previous: Operation | None = None
+        else:  # as `append`, which would add a call to the reader's every op
+            last = self.previous = block.last
+            block.last = self
+            if last is None:
+                block.first = self
+            else:
+                last.next = self
 
     @property
     def name(self) -> str:

@@ -87,7 +87,8 @@ class Driver:
                 if op.block is None:
                     continue
                 if op.form.erasable and not op.results[0].uses and erases_dead and self._is_dead(op):
-                    self._check_limit()
+                    if self.limit is not None:
+                        self._check_limit(self.limit)
                     editor.erase(op)
                     editor.record(each.name, ERASE_DEAD_OP, op)
                 elif by_class[type(op)]:
@@ -107,7 +108,8 @@ class Driver:
         editor = self.editor
         if editor.has_shadows and editor.is_pinned(op.results):
             return
-        self._check_limit()
+        if self.limit is not None:
+            self._check_limit(self.limit)
         self.rewriter.op, before = op, editor.changes
         for candidate in each.by_class[type(op)]:
             try:
@@ -124,8 +126,8 @@ class Driver:
                     )
                 return
 
-    def _check_limit(self) -> None:
-        if self.limit is not None and len(self.editor.steps) >= self.limit:
+    def _check_limit(self, limit: int) -> None:
+        if len(self.editor.steps) >= limit:
             raise LimitReached
 
 

@@ -11,6 +11,7 @@ from ..syntax.forms import form_for
 from .context import OTHER, Captured, Facts
 from .editor import Step, counts_json
 from .effects import MANY
+from .finder import FEW
 from .rewriter import Rewriter
 
 
@@ -81,13 +82,14 @@ class Surveyor:
         return value.op.name if value.op and self.rewriter.can_see(value.op.block, owner.block) else None
 
     def _frees_outside(self, root: Value, seal: Seal) -> int:
-        effects = self.rewriter.effects
+        effects, outer = self.rewriter.effects, root.facts.frees if isinstance(root, Captured) else 0
+        if len(root.uses) <= FEW:  # and so this seal may need no summary
+            return min(MANY, outer + effects.frees_among(use for use in root.uses if use[0] is not seal)[0])
         if root not in self._frees:
             self._frees[root] = Counter()
             for use in root.uses:
                 if weight := effects.frees_among([use])[0]:
                     self._frees[root][use[0]] += weight
-        outer = root.facts.frees if isinstance(root, Captured) else 0
         return min(MANY, outer + self._frees[root].total() - self._frees[root][seal])
 
 

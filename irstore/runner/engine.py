@@ -118,7 +118,7 @@ class Engine:
         return bool(self.nodes.body(digest).flags & HAS_ECHOES)
 
     def census(self, digest: bytes) -> Counter[str]:
-        return census(digest, self.nodes)
+        return Counter(census(digest, self.nodes))
 
     def lookup(self, name: str) -> Symbol | None:
         if not self._may_look_up:

@@ -140,8 +140,10 @@ def _insert_traces(connection: sqlite3.Connection, traces: dict[int, bytes], ses
             if kind not in known:
                 known[kind] = connection.execute("INSERT INTO step_kinds VALUES (NULL, ?, ?, ?, ?)", kind).lastrowid
             numbers.append(known[kind])
-        rows += [(id, step, numbers[kind], line, location) for step, (kind, line, location) in enumerate(steps, 1)]
-    connection.executemany("INSERT INTO trace_steps VALUES (?, ?, ?, ?, ?)", rows)
+        rows += [
+            (id, step, numbers[kind], line, location or "") for step, (kind, line, location) in enumerate(steps, 1)
+        ]
+    connection.executemany("INSERT INTO trace_steps VALUES (?, ?, ?, ?, nullif(?, ''))", rows)  # None is slow to bind
 
 
 def insert_work(connection: sqlite3.Connection, run_id: int, products: Products) -> None:

@@ -61,12 +61,11 @@ class _Decoder:
                 origin = origins[self.position]
                 self.position += 1
                 if len(encoded) == form.operand_count + 1:
-                    op = form.op_class(form, list(map(values.__getitem__, encoded[1:])), origin)
+                    op = form.op_class(form, list(map(values.__getitem__, encoded[1:])), origin, block)
                 else:
-                    op = self._structure(form, encoded, origin, blocks)
+                    block.append(op := self._structure(form, encoded, origin, blocks))
                 values += op.results
                 users.append(op)
-                block.append(op)
         if outermost:
             self._finish()
 

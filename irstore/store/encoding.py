@@ -1,9 +1,8 @@
 """From the graph to flat bodies. docs/format.md describes the layout."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable
-from itertools import chain
+from operator import itemgetter
 
 from ..ir.body import HAS_ECHOES, NUMBER_ARGUMENTS, SEPARATE_RESULTS, Body, Code
 from ..ir.form import Form
@@ -98,7 +97,8 @@ class _Encoder:
         ops = len(self.done)
         flags = NUMBER_ARGUMENTS * any(_MADE_UP_NAME.match(name) for _, name in names)
         for form in self.forms:
-            flags |= SEPARATE_RESULTS * form.may_hold_map | HAS_ECHOES * form.may_shadow
+            if form.may_hold_map or form.may_shadow:
+                flags |= SEPARATE_RESULTS * form.may_hold_map | HAS_ECHOES * form.may_shadow
         for digest, count in leaves + [(child, 1) for child in self.children]:
             inner = self.nodes.body(digest)
             ops += count * inner.ops
@@ -155,7 +155,7 @@ class _Encoder:
     def ops(self, op: Operation | None) -> Code:
         """From this op to the end of its block."""
         numbers, forms, counts, done, origins = self.numbers, self.forms, self.counts, self.done, self.origins
-        code = []
+        code, count = [], len(numbers)
         while op is not None:
             done.append(op)
             origins.append(op.origin)
@@ -164,10 +164,11 @@ class _Encoder:
                 index = self._add_form(op.form)
             counts[index] += 1
             encoded: Code = [index]
-            for region in op.regions:
-                if region.bound:
-                    self.define(region.bound)
-            count = len(numbers)
+            if regions := op.regions:
+                for region in regions:
+                    if region.bound:
+                        self.define(region.bound)
+                        count = len(numbers)
             for value in op.operands:
                 try:
                     encoded.append(numbers[value] - count)
@@ -175,8 +176,9 @@ class _Encoder:
                     encoded.append(self.externals.setdefault(value, len(self.externals)))
             if op.successors:
                 encoded += map(self._block_number, op.successors)
-            if op.regions:
-                encoded += map(self._region, op.regions)
+            if regions:
+                for region in regions:
+                    encoded.append(self._region(region))
                 count = len(numbers)
             for value in op.results:
                 numbers[value] = count
@@ -216,7 +218,7 @@ class _Encoder:
         return self.block_numbers[block]
 
 
-def census(digest: bytes, nodes: Nodes) -> Counter[str]:
+def census(digest: bytes, nodes: Nodes) -> dict[str, int]:
     """How many ops of each name it holds, those in its regions included."""
     names: dict[str, int] = {}
     waiting = [(digest, 1)]
@@ -228,9 +230,13 @@ def census(digest: bytes, nodes: Nodes) -> Counter[str]:
             names[name] = names.get(name, 0) + times * count
         waiting += body.leaves
         waiting += [(child, 1) for child in body.children]
-    return Counter(names)
+    return names
 
 
 def texts_in(bodies: Iterable[Body]) -> list[str]:
     """Every template and argument type."""
-    return [text for body in bodies for text in chain((form[0] for form in body.forms), body.types)]
+    texts: list[str] = []
+    for body in bodies:
+        texts += map(itemgetter(0), body.forms)
+        texts += body.types
+    return texts

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from importlib import import_module
 from itertools import filterfalse
 from typing import Any
@@ -59,6 +60,7 @@ def _interpret(template: str, result_count: int, tokens: list[str] | None) -> Fo
     return form
 
 
+@lru_cache(maxsize=4096)
 def op_name(template: str) -> str:
     if template[0] == '"':
         return template[1 : template.index('"', 1)]

@@ -78,45 +78,44 @@ class Reader:
         while True:
             line = match_line(text, position)
             assert line
-            written = line[1]
-            first = written[:1]
-            if first == "}":
-                labels.finish()
-                return line.start(1) + 1, is_plain
-            if first == "^":
-                block, position = self._block(line, labels, frame)
-                continue
-            if not first:
-                raise TextError("this region is never closed", region_start - 1)
+            parts = split_names(line[1])
+            segment = known.get(shape := "\0".join(parts[::2]))
+            if segment is None:
+                if shape[:1] == "}":
+                    labels.finish()
+                    return line.start(1) + 1, is_plain
+                if shape[:1] == "^":
+                    block, position = self._block(line, labels, frame)
+                    continue
+                if not shape:
+                    raise TextError("this region is never closed", region_start - 1)
+                segment = self._similar(shape, None)
             if block is None:
                 block = Block(region)
                 region.open_blocks.append(block)
 
             # The common case, in line: a whole op of a known shape, whose operands are all defined.
-            parts = split_names(written)
-            segment = known.get(shape := "\0".join(parts[::2])) or self._similar(shape, None)
-            if segment and line.lastindex == 2 and (form := segment.plain_form) and not pending:
-                count = len(segment.groups)
+            if segment and (form := segment.plain_form) and line.lastindex == 2 and not pending:
                 try:
-                    operands = list(map(value_named, parts[2 * count + 1 :: 2]))
+                    operands = list(map(value_named, parts[segment.operand_parts])) if form.operand_count else []
                 except KeyError:
                     pass
                 else:
-                    op = form.op_class(form, operands, len(offsets))
+                    ops.append(op := form.op_class(form, operands, len(offsets), block))
                     start, position = line.span(1)
                     offsets.append(start)
-                    if form.result_count == 1 and parts[1] not in values:
-                        values[parts[1]] = op.results[0]
-                        defined.append(parts[1])
-                    elif count:
-                        scopes.define_results(op, parts[1 : 2 * count : 2], segment.groups, start, frame)
-                    ops.append(op)
-                    block.append(op)
+                    if form.result_count == 1 and (name := parts[1]) not in values:
+                        values[name] = op.results[0]
+                        defined.append(name)
+                    elif form.result_count:
+                        scopes.define_results(op, parts[1 : 2 * len(segment.groups) : 2], segment.groups, start, frame)
                     continue
-            read = segment and segment.may_open_leaf and self._op_with_leaf(segment, parts[1::2], line, frame)
-            op, position = read or self._op(line, frame, labels)
-            block.append(op)
             is_plain = False
+            if segment and segment.may_open_leaf and (end := self._op_with_leaf(segment, parts, line, block, frame)):
+                position = end
+            else:
+                op, position = self._op(line, frame, labels)
+                block.append(op)
 
     def _similar(self, shape: str, before: Segment | None) -> Segment | None:
         segment = None if shape.endswith(")") else self._lines.similar(shape, before)  # it may be a location
@@ -125,14 +124,14 @@ class Reader:
         return segment
 
     def _op_with_leaf(
-        self, header: Segment, names: list[str], line: re.Match[str], frame: Frame
-    ) -> tuple[Operation, int] | None:
-        """The other common case: the lines before and after a known leaf have known shapes."""
-        text, offsets, scopes, count = self.text, self.offsets, self.scopes, len(header.groups)
+        self, header: Segment, parts: list[str], line: re.Match[str], block: Block, frame: Frame
+    ) -> int | None:
+        """The other common case: the lines before and after a known leaf have known shapes. Returns the op's end."""
+        text, offsets, scopes = self.text, self.offsets, self.scopes
         if not self._leaves or scopes.pending or frame.depth >= MAX_REGION_DEPTH:
             return None
         try:
-            operands = list(map(scopes.values.__getitem__, names[count:]))
+            operands = list(map(scopes.values.__getitem__, parts[header.operand_parts]))
         except KeyError:
             return None
         (start, end), origin = line.span(1), len(offsets)
@@ -141,12 +140,12 @@ class Reader:
             rest = REST_OF_LINE.match(text, leaf[1])
             last = rest and rest.lastindex == 2 and (header.after.get(rest[1]) or self._similar(rest[1], header))
             if rest and last and (form := last.plain_form):
-                op = leaf[0].op = form.op_class(form, operands, origin)
+                op = leaf[0].op = form.op_class(form, operands, origin, block)
                 op.regions = leaf[:1]
-                if count:
-                    scopes.define_results(op, names[:count], header.groups, start, frame)
+                if header.groups:
+                    scopes.define_results(op, parts[1 : 2 * len(header.groups) : 2], header.groups, start, frame)
                 scopes.ops.append(op)
-                return op, rest.end(1)
+                return rest.end(1)
         del offsets[origin:]
         return None
 

@@ -27,6 +27,7 @@ class Segment:
         self.name = tokens[0].strip('"')
         self.generic = tokens[0][0] == '"'
         self.groups = groups  # how many results each result name stands for
+        self.operand_parts = slice(2 * len(groups) + 1, None, 2)  # of its first line, split at value names
         self.brackets = brackets  # closers still owed
         self.opens_region = False
         self.binds: list[int] = []  # which of this segment's value names are arguments of that region

@@ -8,10 +8,10 @@ from .lexer import tokenize
 from .segments import Segment
 from .spelling import Spelling
 
-_INSIDE = r'[^<>{}"/\0-]++|-(?!>)'
+_PLAIN = r'[^<>{}"/\0]*+'
+_BODY = rf"<(?!=){_PLAIN}(?:<(?!=){_PLAIN}(?<!-)>(?!=){_PLAIN}|)(?<!-)>(?!=)"
 _VARIABLE = re.compile(
-    rf"((?:memref|tensor|vector|dense)<(?!=)(?:{_INSIDE}|<(?!=)(?:{_INSIDE})*+>(?!=))*+>(?!=)"
-    r"|#[A-Za-z_]\w*+(?![$.<-])|@[\w$.]++)",
+    rf"(memref{_BODY}|tensor{_BODY}|vector{_BODY}|dense{_BODY}|#[A-Za-z_]\w*+(?![$.<-])|@[\w$.]++)",
     re.ASCII,
 )
 _SPELLED = ("memref<", "tensor<", "vector<", "dense<", "affine_map<", "@")

@@ -11,6 +11,21 @@ from irstore.rewrite import finder
 
 M, T = "memref<4xf32>", "tensor<4xf32>"
 ARGUMENTS = f"%m0: {M}, %m1: {M}, %t0: {T}, %i: index, %x: f32, %p: i1, %out: memref<f32>"
+# Once %first has become %a, the store writes %a, and so %second must stay.
+WRITTEN_THROUGH_A_VIEW = function(
+    f"""%a = memref.alloc() : {M}
+    %first = bufferization.clone %a : {M} to {M}
+    memref.dealloc %a : {M}
+    %view = memref.subview %first[0] [4] [1] : {M} to {M}
+    %second = bufferization.clone %first : {M} to {M}
+    %before = memref.load %second[%i] : {M}
+    memref.store %x, %view[%i] : {M}
+    %after = memref.load %second[%i] : {M}
+    memref.dealloc %second : {M}
+    some.op %before, %after
+    return""",
+    ARGUMENTS,
+)
 
 
 def lines(rng, buffers, tensors, count, depth=0):
@@ -51,7 +66,7 @@ def lines(rng, buffers, tensors, count, depth=0):
 @pytest.mark.parametrize("pipeline", ["default", "bufferize"])
 def test_the_index_changes_no_result(monkeypatch, pipeline):
     rng = random.Random(0)
-    text = "".join(
+    text = WRITTEN_THROUGH_A_VIEW + "".join(
         function("\n".join(lines(rng, ["%m0", "%m1"], ["%t0"], rng.randrange(10, 60))), ARGUMENTS, name=f"f{number}")
         for number in range(amount("BLOCKS", 300))
     )
