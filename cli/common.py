@@ -5,13 +5,15 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
+from threading import Thread
 from typing import Any
 
 import click
 
-from irstore.api import Store
+import irstore
 from irstore.files import write_atomically
-from irstore.syntax.source import BYTECODE_MAGIC, check_size
+from irstore.syntax.limits import check_size
 
 STDIN = "<stdin>"
 _PATIENCE = 1.0
@@ -27,9 +29,9 @@ output_option = click.option(
 )
 
 
-def open_store(db: str | None) -> Store:
+def open_store(db: str | None) -> "irstore.Store":
     context = click.get_current_context()
-    return context.with_resource(Store(db or context.find_root().params.get("db"), warn=warn))
+    return context.with_resource(irstore.Store(db or context.find_root().params.get("db"), warn=warn))
 
 
 def warn(message: str) -> None:
@@ -47,11 +49,15 @@ def read_input(path: str, tool: str | None) -> tuple[bytes, str]:
     else:
         with open(path, "rb") as file:
             check_size(os.fstat(file.fileno()).st_size, path)
+            # Reading a model takes as long as loading the library, and needs no lock.
+            (loading := Thread(target=import_module, args=["irstore.api"])).start()
             data = file.read()
-    if tool and data.startswith(BYTECODE_MAGIC):
+            loading.join()
+    if tool:
         from irstore.bytecode import to_text
+        from irstore.syntax.source import BYTECODE_MAGIC
 
-        data = to_text(tool, data, path)
+        data = to_text(tool, data, path) if data.startswith(BYTECODE_MAGIC) else data
     return data, path
 
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from irstore import api, files
+import irstore
+from irstore import files
 from irstore.errors import InputError, UsageError
 from irstore.runner.result import Result
 
@@ -61,12 +62,13 @@ def run(
     outputs = _outputs_for(inputs, outputs, output_dir)
     if not tool and any(output.endswith(".mlirbc") for output in outputs):
         raise UsageError("writing bytecode needs --tool, with a compiler such as mlir-opt")
-    store, results, errors = None if no_cache else common.open_store(db), {}, []
+    store, results, errors = None, {}, []
     for input, output in zip(inputs, outputs, strict=True):
         data, path = common.read_input(input, tool)
+        store = None if no_cache else store or common.open_store(db)
         try:
             with common.progress_bar(path) as progress:
-                result = results[output] = api.run(
+                result = results[output] = irstore.run(
                     data, store=store, path=path, jobs=jobs or common.core_count(), progress=progress, **options
                 )
         except InputError as error:

@@ -6,12 +6,18 @@ from typing import Any, NamedTuple
 
 import zstandard
 
-from .hashing import is_intact
+from .hashing import DIGEST_SIZE, is_intact
 
 _PACK_SIZE = 256 * 1024  # before compression; fetching one object decompresses this much
 _KEPT_PACKS = 6
-_IDS_PER_QUERY = 900  # SQLite before 3.32 allows 999 parameters
 _LARGEST_PACK = 1 << 32
+
+# The ids come joined in one blob, so that one short statement serves any number.
+_LOCATE = f"""
+    WITH RECURSIVE places(at) AS (
+        SELECT 1 UNION ALL SELECT at + {DIGEST_SIZE} FROM places LIMIT length(?1) / {DIGEST_SIZE}
+    )
+    SELECT pack, start, size, id FROM places CROSS JOIN objects ON id = substr(?1, at, {DIGEST_SIZE})"""
 
 FAST, SMALL = 1, 9  # zstd levels
 
@@ -48,12 +54,8 @@ def insert_packs(connection: sqlite3.Connection, packs: Sequence[Pack]) -> None:
 
 def locate(connection: sqlite3.Connection, ids: Sequence[bytes]) -> list[tuple[int, int, int, bytes]]:
     """The pack, start, size and id of each that the store lists."""
-    rows = []
-    for first in range(0, len(ids), _IDS_PER_QUERY):
-        some = ids[first : first + _IDS_PER_QUERY]
-        marks = ",".join("?" * len(some))
-        rows += connection.execute(f"SELECT pack, start, size, id FROM objects WHERE id IN ({marks})", some).fetchall()
-    return rows
+    joined = b"".join([id for id in ids if type(id) is bytes and len(id) == DIGEST_SIZE])  # all, unless damaged
+    return connection.execute(_LOCATE, [joined]).fetchall()
 
 
 class PackReader:

@@ -2,11 +2,18 @@
 
 import sys
 
+from ..errors import InputError
+
 MAX_INPUT_BYTES = 2_000_000_000
 MAX_REGION_DEPTH = 256
 MAX_BRACKET_DEPTH = 256  # of attributes, types and locations
 MAX_ALIAS_DEPTH = 1000  # aliases defined through other aliases
 MAX_RESULTS = 1_000_000  # of one op
+
+
+def check_size(size: int, path: str) -> None:
+    if size > MAX_INPUT_BYTES:
+        raise InputError(f"the input is larger than the limit of {MAX_INPUT_BYTES // 10**9} GB", path, 1, 1, "")
 
 
 def allow_deep_recursion() -> None:

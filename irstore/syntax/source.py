@@ -5,15 +5,10 @@ from typing import NamedTuple
 
 from ..errors import InputError, TextError
 from ..ir.text import STRING
-from .limits import MAX_INPUT_BYTES
+from .limits import check_size
 
 SPLIT_MARKER = b"// -----"
 BYTECODE_MAGIC = b"ML\xefR"
-
-
-def check_size(size: int, path: str) -> None:
-    if size > MAX_INPUT_BYTES:
-        raise InputError(f"the input is larger than the limit of {MAX_INPUT_BYTES // 10**9} GB", path, 1, 1, "")
 
 
 class Source(NamedTuple):
