@@ -6,7 +6,7 @@ STRING = r'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"'
 BARE_NAME = re.compile(r"[A-Za-z_][\w$.]*", re.ASCII)
 _STRUCTURE = re.compile(rf"{STRING}|->|[<>]=|[][(){{}}<>,:]")
 _ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|.)")
-_NEEDS_ESCAPE = re.compile('[\0-\x1f"\\\\\udc80-\udcff]')
+_NEEDS_ESCAPE = '[\0-\x1f"\\\\\udc80-\udcff]'  # slow to compile, and rarely needed
 _SYMBOL = re.compile(rf"{STRING}|(::)?(@(?:{STRING}|[\w$.-]+))")
 
 
@@ -30,7 +30,7 @@ def symbol_name(token: str) -> str:
     if not name.startswith('"'):
         return name
     raw = _ESCAPE.sub(_unescape, name[1:-1].encode()).decode(errors="surrogateescape")
-    return _NEEDS_ESCAPE.sub(lambda match: f"\\{ord(match[0]) & 0xFF:02X}", raw)
+    return re.sub(_NEEDS_ESCAPE, lambda match: f"\\{ord(match[0]) & 0xFF:02X}", raw)
 
 
 def _unescape(match: re.Match[bytes]) -> bytes:

@@ -128,6 +128,7 @@ class Build:
             elif phase.is_first or self.members[position].after:
                 stale[position] = memo.stale
         self._compute(phase, keys, stale)
+        self.nodes.session.keep_together(keys[position] for position in stale)
 
     def _compute(self, phase: Phase, keys: list[bytes], stale: dict[int, Stale | None]) -> None:
         def work(group: list[int]) -> _Done:

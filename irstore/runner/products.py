@@ -31,9 +31,9 @@ class Products(NamedTuple):
 def products_of(build: Build) -> Products:
     nodes, input, members = build.nodes, build.input, build.members
     session, layout = nodes.session, input.layout
-    before = nodes.put_module(layout.tree([Unit(*member.before) for member in members]), input.resources)
+    before = nodes.put_module(layout.tree([Unit._make(each.before) for each in members]), input.resources)
     after = nodes.put_module(
-        layout.tree([Unit(*each.after) if each.after else None for each in members]), input.resources
+        layout.tree([Unit._make(each.after) if each.after else None for each in members]), input.resources
     )
     texts = [session.put(alias_lines(nodes, [each for member in members for each in member.aliases]), TEXTS)]
     texts += layout.in_text_order([member.texts for member in members])

@@ -69,6 +69,11 @@ class Session:
     def put_entry(self, key: bytes, payload: bytes, group: int = ENTRIES) -> None:
         self._known[key] = self.written[group][key] = seal_entry(key, payload)
 
+    def keep_together(self, keys: Iterable[bytes]) -> None:
+        """So that these entries are packed without others between them."""
+        entries = self.written[ENTRIES]
+        entries |= {key: entries.pop(key) for key in keys if key in entries}
+
     def take_written(self) -> Batch:
         batch, self.written = self.written, new_batch()
         return batch

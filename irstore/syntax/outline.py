@@ -23,6 +23,7 @@ _ALIAS = re.compile(rf'([#!]{NAME}){SKIP}={SKIP}(loc\((?:[^()"\n/]++|{STRING})*+
 _NEXT_ITEM = re.compile(rf"\n{SKIP}(?={STARTS_ITEM}|[#!][\w$.-]+ =|\{{-#)", re.ASCII)
 _NAME = re.compile(r'"?([\w$.]*)', re.ASCII)
 _BRACE = re.compile(rf'{STRING}|//.*|[{{}}"]|[#!]{NAME}<', re.ASCII)
+_COMMON = ("func.func", "util.func", "memref.global", "util.global")
 _PLAIN_LABEL = re.compile(rf"\^{NAME}{SKIP}:", re.ASCII)
 
 
@@ -56,6 +57,12 @@ def outline(data: bytes, guess: bool) -> Outline:
 def _closer(indent: str) -> re.Pattern[str]:
     """The brace comes first because it is rare, which halves the time of a search."""
     return re.compile(rf"\}}(?<={indent}\}})")
+
+
+@lru_cache
+def _printed(indent: str) -> re.Pattern[str]:
+    """The first line of a common member. Its group is set if a body follows."""
+    return re.compile(rf"(?:{'|'.join(map(re.escape, _COMMON))}) .*+(?:(?<=\{{)(?={indent} )()|(?<=[\w>)}}]))")
 
 
 class _Cutter:
@@ -110,13 +117,14 @@ class _Cutter:
         position = skip(text, header.end)
         if label := _PLAIN_LABEL.match(text, position):
             position = skip(text, label.end())
-        members = []
+        members: list[Piece] = []
         while not text.startswith("}", position):
             if position == len(text):
                 raise TextError("this region is never closed", header.end - 1)
             if text[position] == "%" or (text[position] == "^" and is_label(text, position)):
                 self._not_a_list(position)
                 return None
+            position = self._printed_run(position, members) if self.guess else position
             members.append(self._member(position, depth + 1))
             position = skip(text, members[-1].spans[-1][1])
         trailer = Scan(text, position + 1, header.segment, self.spelling)
@@ -132,9 +140,30 @@ class _Cutter:
         if self.has_guessed:
             raise TextError("cut exactly", position)
 
+    def _indent(self, start: int) -> str:
+        return self.text[self.text.rfind("\n", max(0, start - 200), start) : start] if start else "\n"
+
+    def _printed_run(self, start: int, members: list[Piece]) -> int:
+        """Guess the functions and globals of a printed module, at one match each. Returns the start of the last."""
+        text, indent = self.text, self._indent(start)
+        if not indent.isspace():
+            return start
+        match, closer = _printed(indent).match, _closer(indent).search
+        following = tuple(f"{indent}{name} " for name in _COMMON)
+        while first := match(text, start):
+            end = first.end()
+            if first.lastindex:
+                if not (last := closer(text, end)):
+                    break
+                end = last.end()
+            if not text.startswith(following, end):
+                break
+            members.append(Piece([(start, end)]))
+            self.has_guessed, start = True, end + len(indent)
+        return start
+
     def _guessed_end(self, start: int) -> int | None:
-        text = self.text
-        indent = text[text.rfind("\n", max(0, start - 200), start) : start] if start else "\n"
+        text, indent = self.text, self._indent(start)
         if not indent.isspace():
             return None
         end = text.find("\n", start)

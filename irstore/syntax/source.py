@@ -4,7 +4,6 @@ import re
 from typing import NamedTuple
 
 from ..errors import InputError, TextError
-from ..ir.text import STRING
 from .limits import check_size
 
 SPLIT_MARKER = b"// -----"
@@ -27,9 +26,11 @@ class Source(NamedTuple):
             raise InputError(message, self.path, 1, 1, "")
         if data.startswith((b"\xff\xfe", b"\xfe\xff")) or b"\0" in data[:2]:
             raise InputError("this is UTF-16 or binary data, and MLIR text must be UTF-8", self.path, 1, 1, "")
-        if b"\r" in data:
+        if has_returns := b"\r" in data:
             data = data.replace(b"\r\n", b"\n")
-        if b"\0" in data or b"\r" in data:
+        if b"\0" in data or (has_returns and b"\r" in data):
+            from ..ir.text import STRING  # a cached run is spared its patterns
+
             data = re.sub(rf"//[^\r\n]*|{STRING}|[\0\r]".encode(), _without_controls, data)
         return self._replace(data=data)
 
