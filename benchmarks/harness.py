@@ -12,7 +12,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-IRSTORE = shutil.which("irstore", path=os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]))
+_PATH = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+IRSTORE = shutil.which("irstore", path=_PATH)
+IREE_OPT = os.environ.get("IREE_OPT") or shutil.which("iree-opt", path=_PATH)
 MLIR_OPT = os.environ.get("MLIR_OPT", "mlir-opt-22")
 CANONICALIZE = "--pass-pipeline=builtin.module(func.func(canonicalize))"
 

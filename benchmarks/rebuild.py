@@ -5,10 +5,23 @@ import json
 
 from harness import CANONICALIZE, IRSTORE, MLIR_OPT, Bench, against, edit_median_function, peak_megabytes, row, seconds
 
+TEN_LINES = """\
+func.func @first(%input: memref<4xf32>) -> f32 {
+  %zero = arith.constant 0 : index
+  %scratch = memref.alloc() : memref<4xf32>
+  %copy = bufferization.clone %input : memref<4xf32> to memref<4xf32>
+  %element = memref.load %copy[%zero] : memref<4xf32>
+  %twice = arith.addf %element, %element : f32
+  memref.dealloc %copy : memref<4xf32>
+  memref.dealloc %scratch : memref<4xf32>
+  return %twice : f32
+}
+"""
+
 
 def measure(bench: Bench) -> None:
     zoo, out, stats = bench.model("zoo.dealloc"), bench.folder / "out.mlir", bench.folder / "stats.json"
-    small = bench.write("small.mlir", "".join(f"func.func @f{n}() {{\n  return\n}}\n" for n in range(3)) + "\n")
+    small = bench.write("small.mlir", TEN_LINES)
     text = zoo.read_text()
 
     def one_round(number: int) -> dict[str, float]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness import Bench
 
-SUITES = ["rebuild", "scaling", "regions", "wrapping", "history"]
+SUITES = ["rebuild", "scaling", "models", "regions", "wrapping", "history"]
 
 
 def main() -> None:

@@ -51,10 +51,7 @@ class _Group(click.Group):
             click.echo(f"irstore: error: {error.filename or 'output'}: {error.strerror}", err=True)
             ctx.exit(1)
         except Error as error:
-            click.echo(
-                error if isinstance(error, InputError | RewriteError) else f"irstore: error: {error}",
-                err=True,
-            )
+            click.echo(error if isinstance(error, InputError | RewriteError) else f"irstore: error: {error}", err=True)
             ctx.exit(2 if isinstance(error, UsageError) else 1)
 
 

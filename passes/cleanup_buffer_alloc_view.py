@@ -85,10 +85,7 @@ def _load_reshaped(op: tensor.Regroup, rw: Rewriter) -> None:
 def _is_whole(load: hal.DispatchLoad, binding: Shaped) -> bool:
     window = [parse_sizes(each) for each in (load.static_offsets, load.static_sizes, load.static_strides)]
     rank = len(binding.static_shape)
-    return len(load.operands) == 1 and window in (
-        [[], [], []],
-        [[0] * rank, [*binding.static_shape], [1] * rank],
-    )
+    return len(load.operands) == 1 and window in ([[], [], []], [[0] * rank, [*binding.static_shape], [1] * rank])
 
 
 @rewrite

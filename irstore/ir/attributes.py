@@ -40,7 +40,6 @@ class Constant(NamedTuple):
         return cls(str(value % 2**width if type.startswith("ui") else to_signed(value, width)), type)
 
 
-TRUE = Constant("true", I1)
 FALSE = Constant("false", I1)
 
 

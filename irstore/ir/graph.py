@@ -41,17 +41,7 @@ class Value:
 class Operation:
     """One op. Declared ops are subclasses, with a named field for each operand and attribute."""
 
-    __slots__ = (
-        "block",
-        "form",
-        "next",
-        "operands",
-        "origin",
-        "previous",
-        "regions",
-        "results",
-        "successors",
-    )
+    __slots__ = ("block", "form", "next", "operands", "origin", "previous", "regions", "results", "successors")
 
     def __init__(self, form: Form, operands: list[Value], origin: int = 0, block: Block | None = None) -> None:
         """If a block is given, it goes at the end."""

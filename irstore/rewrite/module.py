@@ -34,9 +34,6 @@ class ModuleRewriter:
     def lookup(self, symbol: str) -> Operation | None:
         return self.member(self._symbols[symbol]) if symbol in self._symbols else None
 
-    def symbol_of(self, op: Operation) -> str | None:
-        return self.members[self._positions[op]][1]
-
     def update(self, op: declare.Op, **fields: Any) -> None:
         """Change the attributes of a member that has no regions."""
         attributes = op.attributes

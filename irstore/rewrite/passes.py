@@ -80,10 +80,7 @@ class Configured:
         self.options = definition.options | dict(options)
         disabled = set(filter(None, self.options["disable"].split("+")))
         known = {each.name for each in definition.rewrites + definition.on_module} | {ERASE_DEAD_OP}
-        for kind, given, valid in (
-            ("option", set(options), set(definition.options)),
-            ("rewrite", disabled, known),
-        ):
+        for kind, given, valid in (("option", set(options), set(definition.options)), ("rewrite", disabled, known)):
             if given - valid:
                 raise UsageError(f"{self.name} has no {kind} '{min(given - valid)}'; it has {', '.join(sorted(valid))}")
         self.erases_dead = not definition.once and ERASE_DEAD_OP not in disabled

@@ -132,10 +132,7 @@ class Journey:
         text = printer.function(unit.body, unit.symbol, locations, depth, hollow)
         texts = [nodes.session.put(part.encode(), TEXTS) for part in (text.split(MEMBERS) if hollow else [text])]
         return member._replace(
-            texts=texts,
-            aliases=printing.definitions_of(nodes, unit),
-            lines=None,
-            keys=self.keys + printer.keys,
+            texts=texts, aliases=printing.definitions_of(nodes, unit), lines=None, keys=self.keys + printer.keys
         )
 
     def _traced(self, places: list[int]) -> dict[str, Any]:
@@ -157,24 +154,14 @@ class Journey:
     def report(self) -> Report:
         work, first = self.work, self.member.rewrites
         computed, start = [], 0
-        for steps in [
-            *sorted(work.reused_steps, key=lambda each: (each.start, each.stop)),
-            range(len(self.steps), 0),
-        ]:
+        for steps in [*sorted(work.reused_steps, key=lambda each: (each.start, each.stop)), range(len(self.steps), 0)]:
             if steps.start > start:
                 computed.append((first + start, first + steps.start - 1))
             start = max(start, steps.stop)
         visited = len({origin for origin in work.visited if origin >= 0})
         firsts = {each.origin: each for each in reversed(work.regions) if each.origin >= 0}
         regions = [(digest, self.lines[origin], op) for digest, origin, op in firsts.values()]
-        return Report(
-            self._functions() if work.ran else [],
-            work.ran,
-            visited,
-            regions,
-            computed,
-            self.stale,
-        )
+        return Report(self._functions() if work.ran else [], work.ran, visited, regions, computed, self.stale)
 
     def _functions(self) -> list[str]:
         if not by_name.is_container(self.member.op):

@@ -34,10 +34,7 @@ def load_passes(
 ) -> Found:
     """Entry points are loaded only for the `wanted` names that nothing else provides."""
     modules = [_load_file(os.fspath(path)) for path in paths]
-    found = [
-        *given,
-        *(each for module in modules for each in vars(module).values() if isinstance(each, Pass)),
-    ]
+    found = [*given, *(each for module in modules for each in vars(module).values() if isinstance(each, Pass))]
     if missing := wanted - {each.name for each in found}:
         found += installed_passes(missing)
     passes: dict[str, Pass] = {}
@@ -50,12 +47,7 @@ def load_passes(
     code = {}
     for name, each in passes.items():
         own = _Reach([each.survey, *each.rewrites, *each.on_module])
-        settings = (
-            each.once,
-            each.reads_symbols,
-            sorted(each.options.items()),
-            [r.name for r in each.rewrites],
-        )
+        settings = (each.once, each.reads_symbols, sorted(each.options.items()), [r.name for r in each.rewrites])
         code[name] = key_of(own.parts, repr(settings))
         reach.files |= own.files
     return Found(passes, code, list(reach.files))

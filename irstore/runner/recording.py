@@ -123,9 +123,7 @@ def insert_listing(connection: sqlite3.Connection, listing: Listing, session: Se
     traces = {short_id(trace): trace for trace in traces_in(parts)}
     query = "SELECT 1 FROM trace_steps WHERE trace = ?"
     _insert_traces(
-        connection,
-        {id: trace for id, trace in sorted(traces.items()) if not _exists(connection, query, id)},
-        session,
+        connection, {id: trace for id, trace in sorted(traces.items()) if not _exists(connection, query, id)}, session
     )
 
 

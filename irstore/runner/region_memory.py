@@ -100,10 +100,7 @@ class RegionTexts:
         for region, key, outer, local_names, offsets, locations in self._noticed:
             names = {value: name for name, value in outer.items()}
             if (seal := region.seal) and not seal.is_leaf and names.keys() == set(seal.operands):
-                captures, types = (
-                    [names[each] for each in seal.operands],
-                    [each.type for each in seal.operands],
-                )
+                captures, types = ([names[each] for each in seal.operands], [each.type for each in seal.operands])
                 known = [seal.digest, captures, types, local_names, offsets, locations]
                 self._memo.store(key, known, len(self._memo.asked), LOCAL)
 

@@ -65,9 +65,7 @@ def repair(database: Database) -> list[str]:
         closing(sqlite3.connect(uri, uri=True, timeout=LOCK_SECONDS, isolation_level=None)) as old,
         new.writing() as connection,
     ):
-        old.execute(
-            "PRAGMA writable_schema = ON"
-        )  # lets SQLite read a file that is cut off, or whose schema is damaged
+        old.execute("PRAGMA writable_schema = ON")  # lets SQLite read a cut-off file, or a damaged schema
         _copy_objects(old, connection)
         query = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE '%sqlite%'"
         for table in {name for (name,) in connection.execute(query)} - {"objects", "packs"}:

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Sequence
+from operator import methodcaller
 from threading import Thread
 from typing import Any
 
@@ -45,7 +46,7 @@ class Remote:
         found = {}
         for first in range(0, len(ids), _IDS_PER_CALL):
             some = ids[first : first + _IDS_PER_CALL]
-            values = self._call(lambda client, some=some: client.mget([_PREFIX + id for id in some]), 0)  # type: ignore[misc]
+            values = self._call(methodcaller("mget", [_PREFIX + id for id in some]), 0)
             for id, value in zip(some, values or (), strict=False):
                 if value is not None:
                     self._earn(len(value) * _SECONDS_PER_BYTE)
@@ -63,7 +64,7 @@ class Remote:
         for first in range(0, len(ids), _IDS_PER_CALL):
             if not self._is_off:
                 values = {_PREFIX + id: compress(objects[id]) for id in ids[first : first + _IDS_PER_CALL]}
-                self._call(lambda client, values=values: client.mset(values), sum(map(len, values.values())))  # type: ignore[misc]
+                self._call(methodcaller("mset", values), sum(map(len, values.values())))
 
     def _earn(self, seconds: float) -> None:
         self._patience = min(_MOST_PATIENCE, self._patience + seconds)
@@ -92,10 +93,8 @@ class Remote:
         result = outcome[0] if outcome else TimeoutError()
         if isinstance(result, Exception):
             kind = type(result).__name__
-            self._is_off, self.trouble = (
-                True,
-                f"the shared cache {_ERRORS.get(kind, f'failed ({kind})')}; this run went on without it",
-            )
+            self.trouble = f"the shared cache {_ERRORS.get(kind, f'failed ({kind})')}; this run went on without it"
+            self._is_off = True
             return None
         return result
 

@@ -209,13 +209,7 @@ class Loop(Directive):
             cursor.expect("->")
             carried = cursor.result_types()
         counter = cursor.type() if cursor.accept(":") else INDEX
-        cursor.types |= {
-            lower: [counter],
-            upper: [counter],
-            step: [counter],
-            initial: carried,
-            outputs: carried,
-        }
+        cursor.types |= {lower: [counter], upper: [counter], step: [counter], initial: carried, outputs: carried}
         cursor.argument_types += [counter, *carried]
 
 

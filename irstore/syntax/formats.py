@@ -138,13 +138,7 @@ class Group(Element):
     def read(self, cursor: Cursor) -> None:
         if self.opening and cursor.tokens[cursor.position] != self.opening:
             return
-        before = (
-            cursor.position,
-            cursor.operands,
-            dict(cursor.slots),
-            dict(cursor.types),
-            dict(cursor.attributes),
-        )
+        before = (cursor.position, cursor.operands, dict(cursor.slots), dict(cursor.types), dict(cursor.attributes))
         try:
             for element in self.elements:
                 element.read(cursor)

@@ -1,7 +1,6 @@
 """Most new shapes of line differ from an earlier one only in shaped types, maps and symbols, and need no scan."""
 
 import re
-from typing import NamedTuple
 
 from ..errors import TextError
 from .lexer import tokenize
@@ -11,23 +10,17 @@ from .spelling import Spelling
 _PLAIN = r'[^<>{}"/\0]*+'
 _BODY = rf"<(?!=){_PLAIN}(?:<(?!=){_PLAIN}(?<!-)>(?!=){_PLAIN}|)(?<!-)>(?!=)"
 _VARIABLE = re.compile(
-    rf"(memref{_BODY}|tensor{_BODY}|vector{_BODY}|dense{_BODY}|#[A-Za-z_]\w*+(?![$.<-])|@[\w$.]++)",
-    re.ASCII,
+    rf"(memref{_BODY}|tensor{_BODY}|vector{_BODY}|dense{_BODY}|#[A-Za-z_]\w*+(?![$.<-])|@[\w$.]++)", re.ASCII
 )
 _SPELLED = ("memref<", "tensor<", "vector<", "dense<", "affine_map<", "@")
 
 Key = tuple[Segment | None, *tuple[str, ...]]  # the model of the segment before, and the text around the variables
 
 
-class _Pattern(NamedTuple):
-    model: Segment
-    variables: list[int]  # among its tokens
-
-
 class SimilarLines:
     def __init__(self, spelling: Spelling) -> None:
         self._spelling = spelling
-        self._patterns: dict[Key, _Pattern] = {}
+        self._patterns: dict[Key, tuple[Segment, list[int]]] = {}  # a model, and its variables' places
         self._tokens: dict[str, str] = {}  # each variable as it is spelled; empty if that is not one plain token
 
     def learn(self, shape: str, written: str, before: Segment | None, segment: Segment) -> None:
@@ -37,7 +30,7 @@ class SimilarLines:
         places = [index for index in range(first, len(tokens)) if tokens[index].startswith(_SPELLED)]
         are_tokens = parts[1::2] == list(filter(_VARIABLE.fullmatch, tokenize(written))) if parts[1:] else True
         if are_tokens and [tokens[index] for index in places] == list(map(self._spell, parts[1::2])):
-            self._patterns[(before and before.model, *parts[::2])] = _Pattern(segment, places)
+            self._patterns[(before and before.model, *parts[::2])] = segment, places
 
     def segment(self, shape: str, before: Segment | None) -> Segment | None:
         parts = _VARIABLE.split(shape)

@@ -53,10 +53,7 @@ def _terminator_faults(op: Operation) -> Iterator[Fault]:
                 continue
             given = last.form.operand_types
             if len(given) != len(expected):
-                yield (
-                    last,
-                    f"gives {len(given)} values, but the '{op.name}' around it has {len(expected)} results",
-                )
+                yield (last, f"gives {len(given)} values, but the '{op.name}' around it has {len(expected)} results")
             for have, want in zip(given, expected, strict=False):
                 if different_types(have, want):
                     yield last, f"gives a {brief(have)} where the '{op.name}' around it has a {brief(want)}"

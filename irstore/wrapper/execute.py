@@ -6,6 +6,7 @@ import sqlite3
 import sys
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from ..errors import Error, MissingObjectError
 from ..files import write_atomically
@@ -69,11 +70,8 @@ class Execution:
             raise PassThrough("an argument is not UTF-8")
         self.tool = tool = describe(path, commands.plugin_flags(arguments), self.session)
         self.command = command = commands.parse(arguments, tool)
-        self._input, self._flags, self._code["tool"] = (
-            command.input,
-            [os.path.basename(path), *command.flags],
-            tool.identity,
-        )
+        self._input, self._flags = command.input, [os.path.basename(path), *command.flags]
+        self._code["tool"] = tool.identity
         pipeline, pipeline_key = commands.expanded_pipeline(tool, command, self.session)
         data = self._read_input()
         setting = key_of(self._code[CORE], tool.identity, command.named)
@@ -115,7 +113,7 @@ class Execution:
         for key in keys:
             if known := self.session.entry(key):
                 lists, _, mode, reason, regions, listing = unpack(known)
-                if listing is None or self.cache.query(lambda connection: recording.has_listing(connection, listing)):  # noqa: B023
+                if listing is None or self.cache.query(partial(recording.has_listing, listing=listing)):
                     results = [get_all(self.session, get_list(self.session, each)) for each in lists]
                     self.mode, self.reason, self.regions, self.regions_reused = mode, reason, regions, regions
                     self._root, self._listing, self._hashes = key, listing, (None, key_of(lists).hex())

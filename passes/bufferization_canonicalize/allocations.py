@@ -60,6 +60,5 @@ def dim_of_alloc_tensor(op: tensor.Dim, rw: Rewriter) -> None:
     if index is None or index not in dynamic or not (allocation := rw.producer(op.source, AllocTensor)):
         return
     rw.replace(
-        op,
-        rw.rebuild(op, source=allocation.copy) if allocation.copy else allocation.sizes[dynamic.index(index)],
+        op, rw.rebuild(op, source=allocation.copy) if allocation.copy else allocation.sizes[dynamic.index(index)]
     )

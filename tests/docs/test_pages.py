@@ -1,10 +1,13 @@
 import re
 import runpy
 import shlex
+import subprocess
 from pathlib import Path
 
 import pytest
-from support import ROOT, cli, printed, rows
+from click.testing import CliRunner
+from irstore.cli import main
+from support import COMMAND, ROOT, cli, printed, rows
 
 from irstore import run
 
@@ -43,6 +46,23 @@ def test_the_tutorial():
 
     assert cli(*shlex.split(command)[1:]).stdout == expected
     assert (ROOT / "examples/double_negation.py").read_text().endswith(source)
+
+
+def test_getting_started():
+    Path("examples").symlink_to(ROOT / "examples")
+    blocks = re.findall(r"(?s)```sh\n(.*?)```", (ROOT / "docs/getting-started.md").read_text())
+    script = f'irstore() {{ {shlex.join(COMMAND)} "$@"; }}\n' + "".join(blocks)
+
+    output = subprocess.run(["sh", "-ec", script], capture_output=True, text=True, check=True).stdout
+
+    assert re.search("@release.*its body changed", output)
+    assert "elide-clone" in output
+    assert Path("report.html").exists()
+
+
+@pytest.mark.parametrize("name", main.list_commands(None))
+def test_a_commands_help_has_an_example_of_it(name):
+    assert re.search(rf"Examples?:\n.*irstore {name}\b", CliRunner().invoke(main, [name, "--help"]).output)
 
 
 def test_links_lead_to_files():

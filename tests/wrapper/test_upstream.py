@@ -37,7 +37,7 @@ def test_the_same_bytes_and_status_on_an_empty_store_and_a_full_one():
         ours = [outcome([*COMMAND, "exec", "--stats-json", "stats.json", "--", *command]) for _ in range(2)]
         if ours == [expected] * 2:
             modes[json.loads(Path("stats.json").read_text())["mode"]] += 1
-        elif any(outcome(command) != expected for _ in range(20)):
+        elif any(outcome(command) != expected for _ in range(500)):  # some differ once in dozens of runs
             modes["the plain tool varies"] += 1
         else:
             different.append(command)
