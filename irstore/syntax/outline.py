@@ -22,7 +22,7 @@ Span = tuple[int, int]
 _ALIAS = re.compile(rf'([#!]{NAME}){SKIP}={SKIP}(loc\((?:[^()"\n/]++|{STRING})*+\))?', re.ASCII)
 _NEXT_ITEM = re.compile(rf"\n{SKIP}(?={STARTS_ITEM}|[#!][\w$.-]+ =|\{{-#)", re.ASCII)
 _NAME = re.compile(r'"?([\w$.]*)', re.ASCII)
-_BRACE = re.compile(rf'{STRING}|//.*|[{{}}"]|[#!]{NAME}<', re.ASCII)
+_BRACE = re.compile(rf'{STRING}|//.*|[{{}}"]|[#!](?!(?<=\w#)\d){NAME}<', re.ASCII)
 _COMMON = ("func.func", "util.func", "memref.global", "util.global")
 _PLAIN_LABEL = re.compile(rf"\^{NAME}{SKIP}:", re.ASCII)
 
@@ -192,7 +192,7 @@ class _Cutter:
         while match := _BRACE.search(self.text, position):
             position = match.end()
             if match[0][0] in "#!":  # in a dialect's body, `//` need not start a comment
-                position = closing(self.text, position - 1, comments=False)
+                position = next_token(self.text, match.start())[2]
             elif match[0] == "{":
                 opened.append(match.start())
                 if len(opened) > 2 * MAX_REGION_DEPTH:

@@ -242,7 +242,7 @@ class Scan:
 
 def _lists_indices(tokens: list[str], opening: int) -> bool:
     """`scf.forall (%i, %j) in ...` and `scf.parallel (%i, %j) = ...`."""
-    return opening == 1 and tokens[tokens.index(")", opening) + 1] in ("in", "=")
+    return opening == 1 and ")" in tokens and tokens[tokens.index(")", opening) + 1] in ("in", "=")
 
 
 def _describe(token: str) -> str:

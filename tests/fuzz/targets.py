@@ -8,6 +8,7 @@ import sys
 import tempfile
 from contextlib import nullcontext, suppress
 from pathlib import Path
+from unittest.mock import patch
 
 if __name__ == "__main__":
     import atheris
@@ -24,14 +25,36 @@ with atheris.instrument_imports(include=["irstore"]) if __name__ == "__main__" e
     from irstore.store.nodes import Nodes
     from irstore.store.portable import export_module, import_module
     from irstore.store.session import Session
+    from irstore.syntax.known_leaves import KnownLeaves
     from irstore.syntax.outline import outline
+    from irstore.syntax.similar import SimilarLines
     from irstore.syntax.source import Source
 
 TESTS = Path(__file__).parent.parent
+PRINTED = b"""#map = affine_map<(d0) -> (d0)>
+module {
+  memref.global "private" constant @a : memref<2xf32> = dense<1.0>
+  memref.global "private" constant @b : memref<3xf32> = dense<2.0>
+%b}
+""" % b"".join(
+    b"""  func.func @f%d(%%m: memref<%dxf32>, %%x: f32) {
+    linalg.generic {indexing_maps = [#map], iterator_types = ["parallel"]} outs(%%m : memref<%dxf32>) {
+    ^bb0(%%out: f32):
+      %%0 = arith.addf %%out, %%x : f32
+      linalg.yield %%0 : f32
+    }
+    %%b, %%r:3 = memref.extract_strided_metadata %%m : memref<%dxf32> -> memref<f32>, index, index, index
+    some.op(%%b, %%r#1, %%r#2, %%x, %%b)
+    return
+  }
+"""
+    % (4 * (size,))
+    for size in (2, 3, 4)
+)
 SEEDS = [
     b"".join(line for line in path.read_bytes().splitlines(keepends=True) if not line.startswith(b"//"))
     for path in sorted(TESTS.glob("passes/cases/*/*.mlir"))
-] + [(TESTS / "store/fixtures/everything.mlir").read_bytes()]
+] + [PRINTED, (TESTS / "store/fixtures/everything.mlir").read_bytes()]
 
 
 def reader(data):
@@ -47,11 +70,16 @@ def _module_hash(source, guess):
 
 
 def scan(data):
-    """Whatever is read from guessed cuts is what the exact cuts give."""
+    """Whatever is read from guessed cuts is what the exact cuts give, with no similar line or leaf remembered."""
     with suppress(irstore.InputError):
         source = Source(b"\n" + data).cleaned()
         if guessed := _module_hash(source, guess=True):
-            assert guessed == _module_hash(source, guess=False)
+            with patch.object(SimilarLines, "learn", _nothing), patch.object(KnownLeaves, "learn", _nothing):
+                assert guessed == _module_hash(source, guess=False)
+
+
+def _nothing(*_):
+    return None
 
 
 def _export():

@@ -29,6 +29,7 @@ BAD_BODIES = [
     ("call @nobody() : () -> ()\nreturn", 2, 6, "@nobody is not defined"),
     ("some.op {a = #missing}\nreturn", 2, 14, "'#missing' is not defined"),
     ('some.op "unended\nreturn', 2, 9, "string does not end"),
+    ("flow.ex.stream.fragment(%x {\n  some.op\n}\nreturn", 6, 1, "expected ')'"),
     ("some.op (%x]\nreturn", 2, 12, "expected ')'"),
     ('some.op "é" `\nreturn', 2, 13, "unexpected '`'"),
 ]  # fmt: skip

@@ -124,6 +124,11 @@ def test_misleading_indentation_changes_nothing():
     assert printed(text) == printed(re.sub(r"(?m)^ +", "", text))
 
 
+@pytest.mark.parametrize("line", ["some.op : !foo.bar<a)b>", "%r:2 = some.op\nother.op [%r#1<3]"])
+def test_indentation_does_not_decide_what_can_be_read(line):
+    assert printed(function(line)) == printed(function("  " + line.replace("\n", "\n  ")))
+
+
 def test_a_cut_inside_a_function_is_not_taken_for_values_at_the_top_level():
     text = (
         "func.func @f(%a: i32) { some.op\n%0 = arith.addi %a, %a : i32\nreturn }\nfunc.func @g(%a: i32) {\nreturn\n}\n"
