@@ -4,6 +4,7 @@ import sys
 
 import click
 
+from irstore.errors import Error
 from irstore.history import runs
 from irstore.history.sql import Table, table_text
 
@@ -78,6 +79,8 @@ def log(
         _show_records(runs.records(store.database, query, [run, count]), as_json)
         return
     found_run, found = runs.find_function(store.database, function, run)
+    if found_run["command"] != "run":
+        raise Error(f"run {found_run['id']} is a call of another tool, whose rewrites are not known")
     steps = runs.steps_of(store.database, found)
     wanted = range(step, min(step + count, len(steps) + 1))
     if not patch:
@@ -139,7 +142,13 @@ def blame(function: str, run: int | None, load: tuple[str, ...], db: str | None)
 @click.command()
 @click.argument("query")
 @click.option(
-    "-p", "--param", "parameters", type=(str, str), multiple=True, metavar="NAME VALUE", help="The value of :NAME."
+    "-p",
+    "--param",
+    "parameters",
+    type=(str, str),
+    multiple=True,
+    metavar="NAME VALUE",
+    help="The value of :NAME: an integer, or else text.",
 )
 @json_option
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
@@ -155,7 +164,8 @@ def sql(query: str, parameters: tuple[tuple[str, str], ...], as_json: bool, as_c
 
     if as_json and as_csv:
         raise click.UsageError("give --json or --csv, not both")
-    with sql.query(common.open_store(db).database, query, dict(parameters)) as table:
+    values = {name: sql.parameter(value) for name, value in parameters}
+    with sql.query(common.open_store(db).database, query, values) as table:
         if as_json:
             sql.write_json(table, sys.stdout)
         elif as_csv or not sys.stdout.isatty():

@@ -20,10 +20,16 @@ function(irstore_run)
     cmake_path(ABSOLUTE_PATH file)
     list(APPEND flags --load "${file}")
   endforeach()
+  # An unchanged output is left untouched. Only Ninja remembers that; Make would run the rule for ever.
+  set(touch "")
+  if(NOT CMAKE_GENERATOR MATCHES "Ninja")
+    set(touch COMMAND "${CMAKE_COMMAND}" -E touch_nocreate "${arg_OUTPUT}")
+  endif()
   add_custom_command(
     OUTPUT "${arg_OUTPUT}"
     COMMAND "${IRSTORE_EXECUTABLE}" run --db "${IRSTORE_DB}" "${arg_INPUT}" -o "${arg_OUTPUT}"
             --depfile "${arg_OUTPUT}.d" ${flags}
+    ${touch}
     DEPENDS "${arg_INPUT}"
     DEPFILE "${arg_OUTPUT}.d"
     VERBATIM)

@@ -17,7 +17,7 @@ def modules_to_compare(store: api.Store, first: str | None, second: str | None) 
     if first is None:
         ids = records(store.database, "SELECT id FROM run_log WHERE command = 'run' ORDER BY id DESC LIMIT 2")
         if len(ids) < 2:
-            raise Error("the store has fewer than two runs to compare")
+            raise Error("the store has fewer than two runs of `irstore run` to compare")
         first, second = f"run:{ids[1]['id']}", f"run:{ids[0]['id']}"
     if second is None:
         return _module(store, f"run:{first.removeprefix('run:')}", "input_hash"), _module(store, first, "output_hash")

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..errors import StoreError
+from ..errors import StoreError, UsageError
 from ..store.database import Database
 
 Record = dict[str, Any]
@@ -12,7 +12,10 @@ _MOST_LISTED = 20  # functions with one reason, before they are counted instead
 
 def records(database: Database, query: str, parameters: Sequence[object] | Mapping[str, object] = ()) -> list[Record]:
     with database.reading() as connection:
-        cursor = connection.execute(query, parameters)
+        try:
+            cursor = connection.execute(query, parameters)
+        except OverflowError:
+            raise UsageError("a number is too large") from None
         names = [column[0] for column in cursor.description]
         return [dict(zip(names, row, strict=True)) for row in cursor]
 

@@ -3,6 +3,7 @@
 import csv
 import json
 import math
+import re
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -20,6 +21,11 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 class Table(NamedTuple):
     columns: list[str]
     rows: Iterator[Sequence[Any]]
+
+
+def parameter(text: str) -> str | int:
+    """SQLite finds no number equal to a text, unless a column's type tells it to convert."""
+    return int(text) if re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) else text
 
 
 @contextmanager
@@ -41,7 +47,7 @@ def query(database: Database, sql: str, parameters: Mapping[str, object]) -> Ite
 def _authorize(action: int, first: str | None, *_: object) -> int:
     # Using json_each asks to update sqlite_master, which a read-only connection never really does.
     is_harmless = (action, first) == (sqlite3.SQLITE_UPDATE, "sqlite_master") or (
-        action == sqlite3.SQLITE_PRAGMA and first in _LOOKING_PRAGMAS
+        action == sqlite3.SQLITE_PRAGMA and str(first).lower() in _LOOKING_PRAGMAS
     )
     return sqlite3.SQLITE_OK if action in _READS or is_harmless else sqlite3.SQLITE_DENY
 

@@ -9,12 +9,17 @@ from ..errors import Error
 from ..runner.world import AliasTexts, World
 from ..store.hashing import digest_of, key_of, pack, unpack
 from ..store.session import ENTRIES, TEXTS, Session
-from ..syntax.outline import outline
+from ..syntax.outline import Resource, outline
 from ..syntax.source import BYTECODE_MAGIC, Source
 from . import printed
 from .calls import CacheWhole, call
 from .facts import Facts, facts_of, head_of
 from .printed import Part
+
+# The end of a file, with the blobs taken out.
+_RESOURCE_SECTION = re.compile(
+    rb"\{-#\s*dialect_resources:\s*\{\s*builtin:\s*\{(?:\s*[\w$.-]+:\s*(?:,|(?=\})))+\}\s*\}\s*#-\}\s*"
+)
 
 
 class Member(NamedTuple):
@@ -37,6 +42,8 @@ class Splicer:
         """`setting` stands for the tool, its flags, and this code."""
         if data.startswith(BYTECODE_MAGIC) or b"\0" in data:
             raise CacheWhole("the input is not text")
+        if b"\r" in data and re.search(rb"\r(?!\n)", data):
+            raise CacheWhole("the input has a line that ends in a carriage return alone")
         self.data = data
         self.command = command
         self.setting = setting
@@ -85,14 +92,15 @@ class Splicer:
         root, aliases, resources = outline(data, guess)
         if b"distinct[" in data:
             raise CacheWhole(printed.DISTINCT)
-        if any(each[:2] != ("dialect_resources", "builtin") or each.key[0] == '"' for each in resources):
+        if not _has_only_blobs(data, resources):
             raise CacheWhole("the input has resources other than the blobs of dense_resource")
         self.blobs = {each.key: memoryview(data)[each.span[0] : each.span[1]] for each in resources}
         if not root.members:
             raise CacheWhole("the input is not a module of symbols")
         self.around = [b"module {", b"}"] if root.implicit else [data[slice(*span)] for span in root.spans]
         self.spans = [(piece.spans[0][0], piece.spans[-1][1]) for piece in root.members]
-        self.alias_spans = aliases
+        self.aliases = {name: name.encode() + b" = " + data[start:end] for name, (start, end) in aliases.items()}
+        self.last_aliases = {name for name, (start, _) in aliases.items() if start > self.spans[-1][1]}
         self.world = World(AliasTexts(source, aliases), {key: digest_of(blob) for key, blob in self.blobs.items()})
         view = memoryview(data)
         self.digests = [digest_of(view[start:end]) for start, end in self.spans]
@@ -113,6 +121,19 @@ class Splicer:
             raise CacheWhole("two members of the module start with the same symbol")
         if not all(facts.is_balanced for facts in self.facts):
             raise CacheWhole("the input cannot be cut into members")
+        self.unused_blobs = self.blobs.keys() - self._blobs_named(range(len(self.facts)) if self.blobs else ())
+        self._check_order({name: start for name, (start, _) in aliases.items() if name not in self.last_aliases})
+
+    def _check_order(self, alias_starts: dict[str, int]) -> None:
+        """The tool is sent these aliases before any member, which must not hide a fault."""
+        last_start = max(alias_starts.values(), default=0)
+        for (start, _), facts in zip(self.spans, self.facts, strict=True):
+            if start < last_start and any(alias_starts.get(name, 0) > start for name in facts.aliases):
+                raise CacheWhole("an alias is defined after its use")
+
+    def _blobs_named(self, positions: Iterable[int]) -> set[str]:
+        users = (self.shell, *(self.facts[each] for each in positions))
+        return {name for facts in users for name in self._resources(facts)}
 
     def _closure(self, users: Iterable[Facts]) -> set[int]:
         """The members that these name, and those that they name in turn."""
@@ -134,13 +155,14 @@ class Splicer:
     def _definitions(self, facts: Facts) -> bytes:
         answers = [self.world.answer("alias", name) for name in facts.aliases]
         answers += [self.world.answer("resource", name) for name in self._resources(facts)]
+        answers += [name.encode() for name in facts.aliases if name in self.last_aliases]
         return b"".join([answer or b"-" for answer in answers])
 
     def _dialects(self) -> list[str]:
         return sorted({name for facts in (self.shell, self.in_aliases, *self.facts) for name in facts.dialects})
 
     def _member_keys(self) -> list[bytes]:
-        """The module's own comes first."""
+        """The module's own comes first. It holds the aliases and blobs not in use, so that the tool checks them too."""
         contents = [
             digest_of(digest + self._definitions(facts)) for digest, facts in zip(self.digests, self.facts, strict=True)
         ]
@@ -150,26 +172,25 @@ class Splicer:
 
         shell: list[object] = [self.around, self._definitions(self.shell), needs(self.shell)]
         common = key_of(self.setting, shell, self._dialects())
+        unused = [self.world.answer("resource", name) for name in sorted(self.unused_blobs)]
         return [
-            common,
+            key_of(common, list(self.aliases.values()), len(self.last_aliases), unused),
             *(digest_of(common + own + needs(facts)) for own, facts in zip(contents, self.facts, strict=True)),
         ]
 
     def _send(self, sent: list[int], meanwhile: Callable[[], None]) -> tuple[bytes, list[list[object]]]:
         """The tool's output, and what to store for the module and for each member."""
-        data = self.data
-        aliases = [name.encode() + b" = " + data[start:end] for name, (start, end) in self.alias_spans.items()]
+        aliases = [line for name, line in self.aliases.items() if name not in self.last_aliases]
         # Reading an attribute's name loads its dialect, and an unused alias is never printed.
         loader = "#irstore_dialects = {" + ", ".join(f"{name}.irstore" for name in self._dialects()) + "}"
-        view = memoryview(data)
+        view = memoryview(self.data)
         module: list[bytes | memoryview] = [
             self.around[0],
             *(view[self.spans[each][0] : self.spans[each][1]] for each in sent),
             self.around[1],
+            *(line for name, line in self.aliases.items() if name in self.last_aliases),
         ]
-        named = {
-            name for facts in (self.shell, *(self.facts[each] for each in sent)) for name in self._resources(facts)
-        }
+        named = self._blobs_named(sent) | self.unused_blobs
         if blobs := [b"%s: %s" % (key.encode(), blob) for key, blob in self.blobs.items() if key in named]:
             module += [b"{-# dialect_resources: { builtin: {", b",".join(blobs), b"} } #-}"]
         done = call(self.command, b"\n".join([loader.encode(), *aliases, *module]), meanwhile=meanwhile)
@@ -213,6 +234,14 @@ class Splicer:
             )
             line, offset = line + facts.newlines, end
         return members
+
+
+def _has_only_blobs(data: bytes, resources: Sequence[Resource]) -> bool:
+    if (start := data.find(b"{-#")) < 0:
+        return True
+    cuts = [start, *(edge for each in resources for edge in each.span), len(data)]
+    rest = b"".join([data[start:end] for start, end in zip(cuts[::2], cuts[1::2], strict=True)])
+    return bool(_RESOURCE_SECTION.fullmatch(rest)) and len({each.key for each in resources}) == len(resources)
 
 
 def _plain(op: str, symbol: str | None) -> tuple[str, str | None]:

@@ -57,6 +57,14 @@ def test_cmake(build):
     assert "clone" not in Path("a build/optimized.mlir").read_text()
 
 
+def test_cmake_with_make_comes_to_rest(build):
+    build("cmake", "-S", "examples/cmake", "-B", "build", "-G", "Unix Makefiles")
+    build("cmake", "--build", "build")
+    append("examples/buffers.mlir", "// a comment\n")
+    assert "clean.mlir" in build("cmake", "--build", "build")
+    assert "clean.mlir" not in build("cmake", "--build", "build")
+
+
 def test_several_inputs_go_through_one_process_and_a_bad_one_stops_no_other():
     for name, text in (("a.mlir", EXAMPLE), ("bad.mlir", "%"), ("é b.mlir", "")):
         Path(name).write_text(text)

@@ -142,6 +142,22 @@ def test_text_in_csv_is_no_formula(history):
     assert list(csv.reader(io.StringIO(output))) == [["'=a", "b", "c"], ['\'=HYPERLINK("x"),\n', "-1", "00ff"]]
 
 
+def test_a_parameter_that_is_an_integer_equals_one(history):
+    irstore.run(function("  return", name='"12"'), store=history)
+    query = "SELECT (SELECT count(*) > 0 FROM rewrites WHERE line = :line) AS a, symbol, :text AS b FROM functions WHERE symbol = :name"
+    output = cli("sql", "--json", query, "-p", "line", "5", "-p", "name", "12", "-p", "text", "007").stdout
+    assert json.loads(output) == [{"a": 1, "symbol": "12", "b": "007"}]
+
+
+def test_a_pragma_that_only_looks_is_allowed(history):
+    assert "started_at" in cli("sql", "PRAGMA TABLE_INFO(runs)").stdout
+
+
+@pytest.mark.parametrize("command", ["explain", "report", "log -n", "log @release --run", "blame @release --run"])
+def test_a_huge_number_is_refused(history, command):
+    assert cli(*command.split(), "9" * 30).stderr == "irstore: error: a number is too large\n"
+
+
 def on_a_terminal(*command):
     ours, theirs = pty.openpty()
     subprocess.run(command, stdout=theirs, stderr=theirs, check=True)

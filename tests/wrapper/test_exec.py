@@ -121,6 +121,44 @@ def test_a_failure_or_an_unseen_effect_is_the_tools_own(text, flags):
     assert "passed through: " in cli("explain", "--db", "store.db").stdout
 
 
+MAP = "#m = affine_map<(d0) -> (d0 * 2)>\n"
+USER = mapped("user", "X").replace("affine_map<(d0) -> (X)>", "#m")
+LOCATED = function("  return loc(callsite(#a at #a))", name="located")
+PLACE = '#a = loc("a.py":1:1)\n'
+BLOBS = "{-# dialect_resources: {builtin: {%s}} #-}\n"
+
+# A good input, and one with the same members and a fault outside them.
+FAULTS = {
+    "an alias after its use": (MAP + USER + OTHER, USER + MAP + OTHER),
+    "an alias at the end": (MAP + USER + OTHER, USER + OTHER + MAP),
+    "a location at the end": (PLACE + OTHER + LOCATED, OTHER + LOCATED + PLACE),
+    "aliases out of order": (MAP + "#n = [#m]\n" + USER, "#n = [#m]\n" + MAP + USER),
+    "an unused alias": (OTHER, "!t = tensor<4xbogus>\n" + OTHER),
+    "an unused blob": (OTHER, OTHER + BLOBS % 'a: "0xZZ"'),
+    "a blob twice": (RESOURCE, RESOURCE.replace("{blob", '{blob: "0xZZ", blob')),
+    "a comma too many": (RESOURCE, RESOURCE.replace("{blob", "{, blob")),
+    "an unknown section": (OTHER, OTHER + "{-# unknown: {} #-}\n"),
+    "a comment that a carriage return ends": (OTHER, OTHER + "// a comment\rfault\n"),
+}
+
+
+@pytest.mark.parametrize(("good", "bad"), FAULTS.values(), ids=FAULTS)
+def test_a_fault_outside_the_members_is_the_tools_own(good, bad):
+    assert wrapped(good, NESTED)["mode"] == "split"
+    assert wrapped(bad, NESTED)["mode"] == "passed through"
+
+
+def test_aliases_between_and_after_the_members_are_split():
+    text = OTHER + MAP + USER + function("  return loc(#a)") + PLACE
+    wrapped(text, NESTED)
+    assert wrapped(text.replace("d0 * 2", "d0 * 9"), NESTED)["recomputed"] == ["user"]
+
+
+def test_log_says_that_a_tools_rewrites_are_not_known():
+    wrapped(OTHER, NESTED)
+    assert "another tool" in cli("log", "@other", "--db", "store.db").stderr
+
+
 def test_explain_shows_how_to_nest_a_pipeline():
     wrapped(OTHER, "--canonicalize")
     assert "builtin.module(func.func(canonicalize))" in cli("explain", "--db", "store.db").stdout
