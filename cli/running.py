@@ -7,7 +7,7 @@ import click
 
 import irstore
 from irstore import files
-from irstore.errors import InputError, UsageError
+from irstore.errors import InputError, RewriteError, UsageError
 from irstore.runner.result import Result
 
 from . import common
@@ -62,7 +62,7 @@ def run(
     outputs = _outputs_for(inputs, outputs, output_dir)
     if not tool and any(output.endswith(".mlirbc") for output in outputs):
         raise UsageError("writing bytecode needs --tool, with a compiler such as mlir-opt")
-    store, results, errors = None, {}, []
+    store, results, errors = None, {}, list[InputError | RewriteError]()
     for input, output in zip(inputs, outputs, strict=True):
         data, path = common.read_input(input, tool)
         store = None if no_cache else store or common.open_store(db)
@@ -71,7 +71,7 @@ def run(
                 result = results[output] = irstore.run(
                     data, store=store, path=path, jobs=jobs or common.core_count(), progress=progress, **options
                 )
-        except InputError as error:
+        except (InputError, RewriteError) as error:
             errors.append(error)
             continue
         errors += result.errors

@@ -77,6 +77,9 @@ def bufferize_alloc_tensor(op: AllocTensor, rw: Rewriter) -> None:
 def bufferize_materialize(op: AnyMaterialize, rw: Rewriter) -> None:
     """Copy the source into the destination's buffer if nothing else can see that, or else into a new one.
 
+    Stricter: between two views of one buffer, which may overlap, the copy goes through a new buffer. As in MLIR,
+    two arguments are taken not to overlap in part.
+
     Before:
         func.func @f(%from: memref<4xf32>, %to: memref<4xf32>) {
           %t = bufferization.to_tensor %from : memref<4xf32> to tensor<4xf32>
@@ -100,6 +103,10 @@ def bufferize_materialize(op: AnyMaterialize, rw: Rewriter) -> None:
         return
     source = _buffer(op.source, rw)
     target = target or _new_buffer(type, dynamic_sizes(source, type, rw), None, rw)
+    if source is not target and rw.effects.root(source) is rw.effects.root(target):
+        between = _new_buffer(type, dynamic_sizes(source, type, rw), shaped(source.type).space, rw)
+        rw.create(memref.Copy, source=source, target=between)
+        source = between
     rw.create(memref.Copy, source=source, target=target)
     _finish(op, target, rw)
 

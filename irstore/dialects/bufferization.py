@@ -150,7 +150,7 @@ class DeallocTensor(Op, name="bufferization.dealloc_tensor"):
 
 
 def _result_per_retained(form: Form) -> str | None:
-    if form.result_count not in (len(form.types["retained"]), len(form.types["memrefs"])):
+    if form.result_count not in (0, len(form.types["retained"]), len(form.types["memrefs"])):  # 0: unnamed
         return "must have one result for each retained value"
     return None
 

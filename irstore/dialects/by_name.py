@@ -24,6 +24,7 @@ _TRANSPARENT = frozenset(
     " scf.index_switch affine.for affine.if affine.parallel tensor.generate tensor.pad".split()
 )
 CLOSURES = frozenset({"flow.dispatch.region", "flow.dispatch.workgroups", "flow.ex.stream.fragment"})
+ENTRY_ONLY_BRANCHES = frozenset({"spirv.mlir.loop"})  # its first block may hold nothing else
 _EXPORTS = frozenset({"flow.executable.export", "stream.executable.export", "hal.executable.export"})
 
 WHOLE_VIEWS = frozenset({"memref.cast", "memref.expand_shape", "memref.collapse_shape", "memref.reshape"})

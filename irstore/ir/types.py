@@ -93,7 +93,7 @@ def _parse_strided(layout: str) -> Strided | None:
 
 def memory_space(attribute: str | None) -> str | None:
     """The attribute as a memref type spells it; None for the default space."""
-    if attribute is None or attribute.split(" : ")[0] == "0":
+    if attribute is None or attribute.split(" : ")[0] in ("0", "false"):
         return None
     return attribute.removesuffix(" : i64")
 

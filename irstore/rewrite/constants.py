@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from ..dialects import arith
+from ..dialects import arith, by_name
 from ..ir.attributes import as_constant, identity
 from ..ir.graph import Block, Operation
 from .editor import Editor
@@ -10,10 +10,10 @@ from .editor import Editor
 
 def home_of(op: Operation) -> Block:
     assert op.block
-    region = op.block.region
-    while not region.op.form.holds_constants and region.op.block:
-        region = region.op.block.region
-    return region.open_blocks[0]
+    block = op.block
+    while not block.region.op.form.holds_constants and block.region.op.block:
+        block = block.region.op.block
+    return block if block.region.op.form.name in by_name.ENTRY_ONLY_BRANCHES else block.region.open_blocks[0]
 
 
 def is_plain_constant(op: Operation) -> bool:

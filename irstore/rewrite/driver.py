@@ -106,7 +106,7 @@ class Driver:
 
     def _try(self, each: Configured, op: Operation) -> None:
         editor = self.editor
-        if editor.has_shadows and editor.is_pinned(op.results):
+        if editor.has_pins and editor.is_pinned(op.results):
             return
         if self.limit is not None:
             self._check_limit(self.limit)

@@ -56,7 +56,8 @@ class Editor:
         self.altered: dict[Operation, bool] | None = None  # for a Finder: ops with new operands, or True if moved
         self.visited: list[int] = []  # origins
         self.opened: list[Opened] = []
-        self.has_shadows = False
+        self.has_pins = False
+        self._pins_maps = False
         self.has_big_regions = False
         self._is_inert = is_inert
         self._made: list[str] = []  # names, since the last step
@@ -112,13 +113,13 @@ class Editor:
                 self.link(seal)
             if not seal.is_leaf:
                 self.has_big_regions = True
-                self.has_shadows |= self.context.has_echoes(seal.digest)
+                self.has_pins |= self.context.has_echoes(seal.digest)
         return ops
 
     def _gather(self, regions: Sequence[Region], ops: list[Operation], seals: list[Seal]) -> None:
         """As `flatten`, but opens the leaves that are not inert."""
         for region in regions:
-            self.has_shadows |= region.op.form.may_shadow
+            self.has_pins |= region.op.form.may_shadow
             if seal := region.seal:
                 if not seal.is_leaf or (self._is_inert and self._is_inert(seal.digest)):
                     seals.append(seal)
@@ -213,10 +214,17 @@ class Editor:
         self._made, self._erased = [], []
         return change
 
+    def pin_maps(self) -> None:
+        """Keep the operands of affine maps as they are. No region stays sealed, as its result could not know."""
+        self.root.walk()
+        self.has_pins = self._pins_maps = True
+
     def is_pinned(self, values: Iterable[Value]) -> bool:
-        """Whether an opaque op's text names one of them, which it may do to bind the name anew."""
-        return self.has_shadows and any(
-            user.form.may_shadow if isinstance(user, Operation) else index in self.context.summary(user.digest).pinned
+        """Whether an opaque op's text names one of them, which it may do to bind the name anew, or in a pinned map."""
+        return self.has_pins and any(
+            user.form.may_shadow or (self._pins_maps and user.form.may_hold_map)
+            if isinstance(user, Operation)
+            else index in self.context.summary(user.digest).pinned
             for value in values
             for user, index in value.uses
         )

@@ -16,6 +16,7 @@ from .constants import Pool, home_of, is_plain_constant
 from .context import Captured, Context, CrossesBoundary, Symbol
 from .editor import Editor
 from .effects import Effects
+from .hazards import stem
 
 AnyOp = TypeVar("AnyOp", bound=Operation)
 DeclaredOp = TypeVar("DeclaredOp", bound=declare.Op)
@@ -82,7 +83,7 @@ class Rewriter:
         return value.is_used and len(value.uses) == 1
 
     def can_replace(self, *values: Value) -> bool:
-        """False if an opaque op's text names one of them. The driver checks the results of the op itself."""
+        """False if an opaque op's text pins one of them. The driver checks the results of the op itself."""
         return not self.editor.is_pinned(values)
 
     def lookup(self, name: str) -> Symbol | None:
@@ -189,7 +190,7 @@ class Rewriter:
 
     def can_inline(self, block: Block) -> bool:
         """False if a name that must be kept would then be defined twice."""
-        names = Counter(_stem(value) for op in block for value in op.results if _stem(value))
+        names = Counter(stem(value) for op in block for value in op.results if stem(value))
         if self.op.block is None or all(self._kept_names[name] == count for name, count in names.items()):
             return True
         around = (
@@ -199,12 +200,12 @@ class Rewriter:
             if op is not self.op
             for inner in (op, *op.walk())
         )
-        return not any(_stem(value) in names for op in around for value in _named_by(op))
+        return not any(stem(value) in names for op in around for value in _named_by(op))
 
     @cached_property
     def _kept_names(self) -> Counter[str]:
         """How many values have each. No rewrite adds one."""
-        return Counter(map(_stem, {value for op in self.editor.root.walk() for value in _named_by(op)}))
+        return Counter(map(stem, {value for op in self.editor.root.walk() for value in _named_by(op)}))
 
     def move_before(self, op: Operation, before: Operation) -> None:
         assert before.block
@@ -241,10 +242,6 @@ class Rewriter:
 
 def _named_by(op: Operation) -> list[Value]:
     return [*op.results, *op.operands, *(value for region in op.regions for value in region.bound)]
-
-
-def _stem(value: Value) -> str:
-    return (value.name or "").partition("#")[0]
 
 
 def _sets_results(op_class: type[declare.Op], fields: Mapping[str, Any]) -> bool:

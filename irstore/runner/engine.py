@@ -8,9 +8,9 @@ from functools import cache, partial
 from typing import Any
 
 from ..errors import UsageError
-from ..ir.body import HAS_ECHOES
+from ..ir.body import HAS_ECHOES, SEPARATE_RESULTS, Body
 from ..ir.graph import Operation, Region, Seal, Value, discard, dismantle
-from ..rewrite import regions
+from ..rewrite import hazards, regions
 from ..rewrite.context import CrossesBoundary, Summary, Symbol
 from ..rewrite.driver import Driver, LimitReached, StepError
 from ..rewrite.editor import Editor, Opened, Step
@@ -34,8 +34,8 @@ _OPENED = False  # the stored result for a region that must be rewritten with it
 class Work:
     """What was computed rather than reused, in positions and steps of one function or region."""
 
-    def __init__(self) -> None:
-        self.ran = False
+    def __init__(self, ran: bool = False) -> None:
+        self.ran = ran
         self.visited: list[int] = []
         self.regions: list[Opened] = []  # the big regions that were computed
         self.reused_steps: list[range] = []
@@ -87,8 +87,13 @@ class Engine:
         since, self._summary_keys = len(self.memo.asked), []
         body = self.nodes.body(unit.body)
         rewriter = Rewriter(op or decode_function(body, self.nodes), self, is_inert=self._inertness(stage))
-        work, keys = self._apply(stage, rewriter, body.ops, limit)
         editor = rewriter.editor
+        if body.flags & SEPARATE_RESULTS and hazards.has_fragile_maps(list(self.nodes.bodies(unit.body))):
+            editor.pin_maps()
+        if self._has_forward_uses(body) and hazards.is_tangled(Editor(decode_function(body, self.nodes), self).root):
+            work, keys = Work(ran=True), list[bytes]()
+        else:
+            work, keys = self._apply(stage, rewriter, body.ops, limit)
         digest, origins = unit.body, None
         if editor.changes:
             digest, origins = encode_function(editor.root, self.nodes, len(editor.all_ops))
@@ -131,6 +136,9 @@ class Engine:
 
     def containers(self) -> list[str]:
         return list(self.memo.ask("containers"))
+
+    def _has_forward_uses(self, body: Body) -> bool:
+        return bool(body.forward) or any(self._has_forward_uses(self.nodes.body(each)) for each in body.children)
 
     def _inertness(self, stage: Stage) -> Callable[[bytes], bool]:
         if stage.key not in self._inert:

@@ -37,6 +37,7 @@ class RegionTexts:
         self._guesses: dict[int, tuple[int, bytes]] = {}
         self._noticed: list[_Noticed] = []
         self._assumed: list[tuple[Value, str]] = []
+        self._skipped: list[tuple[Region, list[str]]] = []  # each with its `_returned`
         self._never_closed: set[str] = set()
         self.keys: list[bytes] = []
 
@@ -57,7 +58,7 @@ class RegionTexts:
         known = self._memo.lookup(key, LOCAL)
         if known is None:
             return None
-        digest, captures, types, local_names, offsets, locations = known
+        digest, captures, types, returned, local_names, offsets, locations = known
         scopes = reader.scopes
         operands = [value for name in captures if (value := scopes.values.get(name))]
         if len(set(operands)) != len(captures):
@@ -65,6 +66,7 @@ class RegionTexts:
         if not (scopes.values.keys().isdisjoint(local_names) and scopes.pending.keys().isdisjoint(local_names)):
             return None
         self._assumed += zip(operands, types, strict=True)
+        self._skipped.append((region, returned))
         first = len(reader.offsets)
         reader.offsets += map(start.__add__, offsets)
         reader.locations.update((first + position, location) for position, location in locations)
@@ -92,8 +94,10 @@ class RegionTexts:
             )
 
     def types_agree(self) -> bool:
-        """With those that the skipped regions were verified for. An argument has its type only once its op is read."""
-        return all(value.type == type for value, type in self._assumed)
+        """With those that the skipped regions were verified for. Some are known only once their op is read."""
+        return all(value.type == type for value, type in self._assumed) and all(
+            _returned(region) == returned for region, returned in self._skipped
+        )
 
     def remember(self) -> None:
         """Call once the function has been verified and its big regions sealed."""
@@ -101,8 +105,13 @@ class RegionTexts:
             names = {value: name for name, value in outer.items()}
             if (seal := region.seal) and not seal.is_leaf and names.keys() == set(seal.operands):
                 captures, types = ([names[each] for each in seal.operands], [each.type for each in seal.operands])
-                known = [seal.digest, captures, types, local_names, offsets, locations]
+                known = [seal.digest, captures, types, _returned(region), local_names, offsets, locations]
                 self._memo.store(key, known, len(self._memo.asked), LOCAL)
+
+
+def _returned(region: Region) -> list[str]:
+    """What its terminators are checked against, which the generic form writes after it."""
+    return [*region.op.form.result_types, region.op.form.attributes.get("function_type", "")]
 
 
 class RememberingPrinter(Printer):

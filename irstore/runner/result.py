@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ..errors import InputError
+    from ..errors import InputError, RewriteError
     from ..module import Module
     from ..store.session import Session
 
@@ -15,7 +15,7 @@ class Result:
 
     def __init__(self) -> None:
         self.chunks: list[bytes] = []  # the output, in pieces
-        self.errors: list[InputError] = []  # of the splits that failed
+        self.errors: list[InputError | RewriteError] = []  # of the splits that failed
         self.input_hash = ""
         self.output_hash = ""
         self.run_id: int | None = None  # in the store's history

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from ..errors import Error, InputError, MissingObjectError
+from ..errors import Error, InputError, MissingObjectError, RewriteError
 from ..store.hashing import digest_of, key_of, pack, unpack
 from ..store.references import reachable
 from ..store.session import LOCAL, Fetch, Session
@@ -56,7 +56,7 @@ class Runner:
             chunks += [b"\n" + SPLIT_MARKER + b"\n"] if index else []
             try:
                 results.append(self._run(source.path, piece))
-            except InputError as error:
+            except (InputError, RewriteError) as error:
                 errors.append(error)
             else:
                 chunks += results[-1].chunks

@@ -38,7 +38,7 @@ class Lines:
         start, end = line.span(1)
         if shape.endswith(")"):
             head, found, tail = shape.rpartition(" loc(")
-            if found and _SIMPLE_LOCATION.fullmatch(tail):
+            if found and _SIMPLE_LOCATION.fullmatch(tail) and "//" not in head:
                 shape, locations = head + "\1", [self._location("loc(" + tail, start + len(head) + 1)]
         names: list[str] = []
         if "%" in shape:

@@ -370,7 +370,8 @@ def _symbol_position(tokens: list[str]) -> int | None:
         depth = 0
         for position, token in enumerate(tokens):
             depth += (token in ("{", "[")) - (token in ("}", "]"))
-            if token == "sym_name" and depth == 1 and tokens[position + 1] == "=" and tokens[position + 2][0] == '"':
+            is_key = depth == 1 and token in ("sym_name", '"sym_name"')
+            if is_key and tokens[position + 1] == "=" and tokens[position + 2][0] == '"':
                 return position + 2
         return None
     for position, token in enumerate(tokens[1:], 1):

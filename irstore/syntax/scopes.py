@@ -31,7 +31,8 @@ class Scopes:
 
     def use(self, name: str, offset: int, stand_ins: dict[str, Value]) -> Value:
         """`stand_ins` are those that this op has already."""
-        name = "".join(name.split())
+        name, mark, index = "".join(name.split()).partition("#")
+        name += mark and mark + (index.lstrip("0") or "0")
         value = self.values.get(name) or self.values.get(name.removesuffix("#0")) or stand_ins.get(name)
         if value is None:
             value = stand_ins[name] = Value("")

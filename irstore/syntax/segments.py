@@ -181,7 +181,7 @@ class Scan:
             if token[-1] in ">)":
                 tokens.append(self._spelling.atom(token))
             elif token[0] in "#!" and "." not in token:
-                tokens += self._spelling.alias(token, "constant" if self._takes_literal() else "")
+                tokens += self._spelling.alias(token, self._place_of_alias())
             elif token[0] == "^":
                 self.segment.successors.append(token)
                 tokens.append(SUCCESSOR)
@@ -192,6 +192,11 @@ class Scan:
         except TextError as error:
             raise TextError(error.message, start) from None
         return end
+
+    def _place_of_alias(self) -> str:
+        if self.segment.name == "bufferization.alloc_tensor" and self.segment.tokens[-2:] == ["memory_space", "="]:
+            return "memref"  # to be spelled as it is in a type
+        return "constant" if self._takes_literal() else ""
 
     def _takes_literal(self) -> bool:
         segment = self.segment

@@ -21,8 +21,8 @@ from .spacing import join
 _LONGEST_INLINED = 2000
 _LONGEST_INLINED_LOCATION = 200
 _LONGEST_REMEMBERED = 10_000
-_ALIAS = re.compile(rf"{STRING}|(?<![\w:])//.*|([#!](?!\d){NAME})(?!<)", re.ASCII)
-_MARKED = [(mark, re.compile(rf"{mark}[A-Za-z$_-][\w$-]*+(?![.<])", re.ASCII)) for mark in "#!"]
+_ALIAS = re.compile(rf"{STRING}|(?<![\w:])//.*|([#!]{NAME})(?!<)", re.ASCII)
+_MARKED = [(mark, re.compile(rf"{mark}(?:[A-Za-z$_-][\w$-]*+(?![.<])|\d++)", re.ASCII)) for mark in "#!"]
 _SIZES = re.compile(r"(?:(?:\d+|[?*]|\[\s*\d+\s*\])\s*x\s*)*")
 _LITERAL_SPACE = re.compile(rf"({STRING})|\s+|//.*")
 _RESOURCE = re.compile(rf"dense_resource<\s*([\w$.-]+|{STRING})\s*>")
@@ -34,7 +34,7 @@ class Alias(NamedTuple):
 
 
 def possible_aliases(text: str) -> set[str]:
-    """Quick, and so includes names in strings and comments."""
+    """Quick, and so includes names in strings and comments, and the `#1` of `%r#1`."""
     return {name for mark, pattern in _MARKED if mark in text for name in pattern.findall(text)}
 
 

@@ -20,7 +20,7 @@ _MOST_SPELLED_OUT = 65_536  # elements of a splat
 def replace_by_constant(op: Operation, constant: Constant, rw: Rewriter) -> None:
     """Unless no op can hold it: a signed or unsigned integer, or a complex number, outside a tensor."""
     has_sign = element_type(constant.type).startswith(("si", "ui"))
-    if not constant.is_dense and (has_sign or constant.type.startswith("complex")):
+    if constant.type.startswith("complex") or (has_sign and not constant.type.startswith("tensor<")):
         return
     # MLIR 22 lets `arith.constant` hold a tensor of these. IREE does not, unless the input says otherwise.
     if has_sign and not any(isinstance(value.op, arith.Constant) and as_shaped(value.type) for value in op.operands):

@@ -64,6 +64,14 @@ def test_a_skipped_loop_is_still_checked_against_its_surroundings(store, edit, m
         run(edit(loops(1, 2)), store=store)
 
 
+def test_a_skipped_region_is_still_checked_against_the_types_after_it(store):
+    branch = f'%r = "scf.if"(%p) ({{\n{padding(200)}    "scf.yield"(%x) : (f32) -> ()\n}}, {{}}) : (i1) -> f32\nreturn'
+    text = function(branch, "%p: i1, %x: f32, %out: memref<f32>")
+    run(text, store=store)
+    with pytest.raises(irstore.InputError, match=r"gives a f32 where the 'scf\.if' around it has a f64"):
+        run(text.replace("(i1) -> f32", "(i1) -> f64"), store=store)
+
+
 def test_a_constant_that_a_loop_needs_goes_to_the_function():
     text = loops(1).replace(
         "%dead = memref.alloc() : memref<1xf32>",

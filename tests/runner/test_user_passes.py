@@ -50,6 +50,12 @@ def test_results_follow_the_file_its_imports_and_its_options():
     assert "constant 60" in run_mine(RAISE_TO).stdout
 
 
+def test_a_rewrite_that_fails_on_one_split_stops_no_other():
+    source = f"{HEADER}@rewrite\ndef broken(op: arith.Constant, rw):\n    1 / 0\nPASS = Pass('mine', [broken])"
+    done = run_mine(source, "mine", TEXT + "// -----\nfunc.func private @other()\n", "--split-input-file")
+    assert (done.returncode, "@other" in done.stdout, "ZeroDivisionError" in done.stderr) == (1, True, True)
+
+
 def test_declaring_an_op_changes_what_the_built_in_passes_may_do():
     text = function("  %r = toy.answer : i32\n  return")
     declaration = 'from irstore.ir.declare import *\nclass Answer(Op, name="toy.answer"):\n  result = result()\n  syntax = ": type($result)"\n'

@@ -63,6 +63,29 @@ def test_aliases_are_inlined_or_named_by_content_but_kept_inside_a_dialects_text
     assert printed(output) == output
 
 
+ODD_BUT_VALID = {
+    "a location in a comment": function("%a = arith.addi %x, %x : i32 // was loc(#gone)\nreturn", "%x: i32"),
+    "unnamed results": function("bufferization.dealloc (%m : memref<f32>) if (%p) retain (%m : memref<f32>)\nreturn", "%m: memref<f32>, %p: i1"),
+    "a quoted key": '"func.func"() <{function_type = () -> (), "sym_name" = "g", sym_visibility = "private"}> ({}) : () -> ()\n' + function("call @g() : () -> ()\nreturn"),
+    "false as a memory space": function("return %m : memref<4xf32>", "%m: memref<4xf32, false>", "memref<4xf32>"),
+    "zeros before a result's number": function('%r:2 = "some.pair"() : () -> (i1, i32)\nreturn %r#01, %r#00 : i32, i1', results="(i32, i1)"),
+    "an alias of digits in a dialect's text": "!0 = i32\nfunc.func private @f(!llvm.struct<(!0)>)\n",
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("text", ODD_BUT_VALID.values(), ids=ODD_BUT_VALID)
+def test_odd_text_comes_back_as_the_same_ir(text):
+    assert compile_with("mlir-opt-22", printed(text)) == compile_with("mlir-opt-22", text)
+
+
+@pytest.mark.parametrize("name", ["0", "12", "a", "_", "$a", "-a", "a-1"])
+@pytest.mark.parametrize("inner", ["", "!outer = memref<4x!§>\n"])
+def test_an_edit_to_an_alias_of_any_name_is_seen(store, name, inner):
+    text = f"!§ = f32\n{inner}func.func private @f({'!outer' if inner else '!§'})\n".replace("§", name)
+    irstore.run(text, store=store)
+    assert "f64" in irstore.run(text.replace("f32", "f64"), store=store).text
+
+
 def test_resources_are_kept():
     section = '\n{-#\n  dialect_resources: {\n    builtin: {\n      blob: "0x0400000001000000"\n    }\n  }\n#-}\n'
     text = "module {\n  some.op {a = dense_resource<blob> : tensor<1xi32>}\n}\n"
