@@ -12,6 +12,7 @@ from typing import Any
 import click
 
 import irstore
+from irstore.errors import UsageError
 from irstore.files import write_atomically
 from irstore.syntax.limits import check_size
 
@@ -65,8 +66,12 @@ def write_output(path: str, chunks: list[bytes]) -> None:
     if path == "-":
         sys.stdout.buffer.writelines(chunks)
         sys.stdout.buffer.flush()
-    else:
-        write_atomically(path, chunks, keep_if_same=True)
+        return
+    from irstore.store.database import is_store
+
+    if is_store(path):
+        raise UsageError(f"{path} is a store, and was not overwritten")
+    write_atomically(path, chunks, keep_if_same=True)
 
 
 @contextmanager

@@ -56,4 +56,5 @@ def fsck(repair: bool, db: str | None) -> None:
     if faults and repair:
         click.echo("\n".join(checker.repair(database)))
     elif faults:
+        click.echo("`irstore fsck --repair` salvages the rest")
         raise SystemExit(1)

@@ -1,12 +1,21 @@
 """`exec`."""
 
 import os
+import signal
 
 import click
 
 from irstore import api
 
 from . import common
+
+
+class _Terminated(BaseException):
+    """On its way out, it ends the tool."""
+
+
+def _terminate(*_: object) -> None:
+    raise _Terminated
 
 
 @click.command("exec", context_settings={"allow_interspersed_args": False})
@@ -22,12 +31,14 @@ def execute(command: tuple[str, ...], stats_json: str | None, verify_cache: bool
       irstore exec -- mlir-opt in.mlir -o out.mlir \\
           --pass-pipeline='builtin.module(func.func(canonicalize,cse))'
     """
-    status, stats = api.execute(command, store=common.open_store(db), verify_cache=verify_cache)
-    if stats_json:
-        common.write_json(stats_json, stats)
+    signal.signal(signal.SIGTERM, _terminate)
+    try:
+        status, stats = api.execute(command, store=common.open_store(db), verify_cache=verify_cache)
+        if stats_json:
+            common.write_json(stats_json, stats)
+    except _Terminated:
+        status = -signal.SIGTERM
     if status < 0:  # end as the tool ended
-        import signal
-
         if -status != signal.SIGKILL:
             signal.signal(-status, signal.SIG_DFL)
         os.kill(os.getpid(), -status)

@@ -1,11 +1,13 @@
 """Writing output files the way build systems expect."""
 
+import errno
 import os
 import stat
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 _BUFFER = 1 << 18
+_DESCRIPTORS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/")  # another process holds these files open
 
 
 def write_atomically(path: str, chunks: Sequence[bytes], *, keep_if_same: bool = False) -> None:
@@ -14,7 +16,7 @@ def write_atomically(path: str, chunks: Sequence[bytes], *, keep_if_same: bool =
         existing = os.stat(path)
     except FileNotFoundError:
         existing = None
-    if existing and not stat.S_ISREG(existing.st_mode):  # /dev/null, a pipe
+    if existing and (not stat.S_ISREG(existing.st_mode) or path.startswith(_DESCRIPTORS)):
         with open(path, "wb") as file:
             file.writelines(chunks)
         return
@@ -22,6 +24,8 @@ def write_atomically(path: str, chunks: Sequence[bytes], *, keep_if_same: bool =
         with open(path, "rb", _BUFFER) as file:
             if all(file.read(len(chunk)) == chunk for chunk in chunks):
                 return
+    if existing and not os.access(path, os.W_OK):  # a rename would not ask
+        raise OSError(errno.EACCES, os.strerror(errno.EACCES), path)
     target = os.path.realpath(path)
     temporary = os.path.join(os.path.dirname(target), f".irstore-{os.urandom(6).hex()}.tmp")
     try:

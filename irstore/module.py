@@ -62,20 +62,23 @@ class Module:
         if not isinstance(new, Container) or len(new.members) != 1 or not isinstance(unit := new.members[0], Unit):
             raise Error(f"the text that replaces @{brief(symbol)} must be one function or other symbol")
         root, resources = self._contents
+        path = self._path(symbol)
+        scope = _member_at(root, path[:-1])
+        assert isinstance(scope, Container)
+        others = {each.symbol if isinstance(each, Unit) else each.shell.symbol for each in scope.members}
+        if unit.symbol and unit.symbol in others - {self.unit(symbol).symbol}:
+            raise Error(f"the symbol @{brief(unit.symbol)} would be defined twice")
         named = resources_named("\n".join(texts_in(self.nodes.bodies(unit.body))))
         by_key = resources_by_key(self.nodes, resources)
         aliases = [each for each in unit.definitions if self.nodes.get(each, "alias", "resource")[0] == "alias"]
         unit = unit._replace(definitions=aliases + [by_key[name] for name in sorted(named) if name in by_key])
-        replaced = _with_member(root, self._path(symbol), unit)
+        replaced = _with_member(root, path, unit)
         module = Module(self.nodes, self.nodes.put_module(replaced, resources))
         module._contents = replaced, resources
         return module
 
     def unit(self, symbol: str) -> Unit:
-        member = self._contents[0]
-        for position in self._path(symbol):
-            assert isinstance(member, Container)
-            member = member.members[position]
+        member = _member_at(self._contents[0], self._path(symbol))
         assert isinstance(member, Unit)
         return member
 
@@ -111,6 +114,13 @@ def _named_paths(container: Container, prefix: str, path: Path) -> Iterator[tupl
             )
         elif member.symbol:
             yield prefix + member.symbol, (*path, position)
+
+
+def _member_at(member: Unit | Container, path: Path) -> Unit | Container:
+    for position in path:
+        assert isinstance(member, Container)
+        member = member.members[position]
+    return member
 
 
 def _with_member(member: Unit | Container, path: Path, new: Unit) -> Unit | Container:

@@ -12,6 +12,8 @@ from .nodes import Nodes, units_of
 from .references import reachable
 from .session import NODES
 
+_SHORTEST_REMOVED = 4  # digits of a hash, so that a mistyped name removes nothing
+
 
 def closure(nodes: Nodes, digest: bytes) -> dict[bytes, bytes]:
     """Every object of a module."""
@@ -49,6 +51,8 @@ def remove(database: Database, hash_or_name: str) -> None:
         hash = _unique_match(connection, hash_or_name, database.path)
     with database.writing() as connection:
         named = connection.execute("DELETE FROM kept_modules WHERE name = ?", [hash_or_name]).rowcount
+        if not named and len(hash_or_name) < _SHORTEST_REMOVED:
+            raise StoreError(f"no module is named '{hash_or_name}'; a hash needs {_SHORTEST_REMOVED} digits here")
         if not named and not connection.execute("DELETE FROM kept_modules WHERE hash = ?", [hash]).rowcount:
             raise StoreError(f"the module {hash} is a run's, and is not kept: `gc` evicts it")
 

@@ -102,7 +102,7 @@ class Database:
             query = "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
             application, version, tables = connection.execute(query).fetchone()
         except sqlite3.DatabaseError as error:
-            if getattr(error, "sqlite_errorcode", None) != sqlite3.SQLITE_NOTADB or self._is_marked_as_ours():
+            if getattr(error, "sqlite_errorcode", None) != sqlite3.SQLITE_NOTADB or is_store(self.path):
                 raise
             application, version, tables = 0, 0, 1
         is_used = application or tables or os.path.getsize(self.path) == 1  # SQLite takes one byte for none
@@ -115,7 +115,10 @@ class Database:
             )
         return int(version)
 
-    def _is_marked_as_ours(self) -> bool:
-        """Though SQLite cannot read its header."""
-        with open(self.path, "rb") as file:
-            return file.read(72)[68:] == APPLICATION_ID.to_bytes(4)
+
+def is_store(path: str) -> bool:
+    """By its mark alone, so even if SQLite cannot read it."""
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return False
+    with open(path, "rb") as file:
+        return file.read(72)[68:] == APPLICATION_ID.to_bytes(4)

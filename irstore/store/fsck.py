@@ -1,11 +1,13 @@
 """Find what is damaged in a store, and salvage the rest."""
 
 import os
+import shutil
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from ..errors import ForeignStoreError, StoreError
@@ -15,6 +17,7 @@ from .references import reachable
 
 _READ_ERRORS = (sqlite3.DatabaseError, UnicodeError)
 _MOST_NAMED = 10
+_HEADER_SIZE, _PAGE_COUNTS = 100, slice(28, 40)  # with zeros there, SQLite goes by the size of the file
 
 
 def check(database: Database) -> list[str]:
@@ -33,8 +36,8 @@ def check(database: Database) -> list[str]:
             faults += [f"and {len(damaged) - _MOST_NAMED} more objects"] * (len(damaged) > _MOST_NAMED)
         faults += [f"the module {name or hash} is not whole" for hash, name in _broken_modules(database)]
     except StoreError as error:
-        is_busy = getattr(error.__cause__, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY
-        if isinstance(error, ForeignStoreError) or is_busy or not database.exists():
+        is_closed = getattr(error.__cause__, "sqlite_errorcode", None) in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_CANTOPEN)
+        if isinstance(error, ForeignStoreError) or is_closed or not database.exists():
             raise
         faults.append(f"SQLite: {error.__cause__}")
     return faults
@@ -60,12 +63,10 @@ def repair(database: Database) -> list[str]:
     path = os.path.realpath(database.path)
     kept = f"{path}.damaged-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
     new = Database(kept + ".new")
-    uri = Path(path).as_uri() + "?mode=ro"
-    with (
-        closing(sqlite3.connect(uri, uri=True, timeout=LOCK_SECONDS, isolation_level=None)) as old,
-        new.writing() as connection,
-    ):
-        old.execute("PRAGMA writable_schema = ON")  # lets SQLite read a cut-off file, or a damaged schema
+    with new.writing():
+        pass
+    header = Path(new.path).read_bytes()[:_HEADER_SIZE]
+    with _damaged(path, header) as old, new.writing() as connection:
         _copy_objects(old, connection)
         query = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE '%sqlite%'"
         for table in {name for (name,) in connection.execute(query)} - {"objects", "packs"}:
@@ -89,6 +90,28 @@ def repair(database: Database) -> list[str]:
         *(f"lost the module {name or hash}" for hash, name in lost),
         f"the damaged file is kept as {kept}",
     ]
+
+
+@contextmanager
+def _damaged(path: str, sound_header: bytes) -> Iterator[sqlite3.Connection]:
+    """If SQLite refuses the file's header, it reads a copy with the settings of a sound store."""
+    with closing(_open_to_read(path)) as connection:
+        if next(_readable(connection, "SELECT name FROM sqlite_master ORDER BY rowid"), None):
+            yield connection
+            return
+    with TemporaryDirectory(dir=os.path.dirname(path)) as folder:
+        with open(copy := shutil.copyfile(path, os.path.join(folder, "copy")), "r+b") as file:
+            header = bytearray(sound_header)
+            header[_PAGE_COUNTS] = bytes(_PAGE_COUNTS.stop - _PAGE_COUNTS.start)
+            file.write(header)
+        with closing(_open_to_read(copy)) as connection:
+            yield connection
+
+
+def _open_to_read(path: str) -> sqlite3.Connection:
+    connection = sqlite3.connect(Path(path).as_uri() + "?mode=ro", uri=True, timeout=LOCK_SECONDS, isolation_level=None)
+    connection.execute("PRAGMA writable_schema = ON")  # lets SQLite read a cut-off file, or a damaged schema
+    return connection
 
 
 def _readable(old: sqlite3.Connection, query: str, parameters: Sequence[object] = ()) -> Iterator[Any]:

@@ -26,6 +26,10 @@ _ERRORS = {
     "NoPermissionError": "does not allow that to this user",
     "TimeoutError": "is too slow",
     "ValueError": "has a URL that cannot be read",
+    "TypeError": "has an unknown option in its URL",
+    "SSLCertVerificationError": "has a certificate that is not trusted",
+    "SSLError": "cannot be reached through TLS",
+    "FileNotFoundError": "has a URL that names a missing file",
     "ModuleNotFoundError": "needs redis-py: install irstore[redis]",
 }
 
@@ -92,7 +96,8 @@ class Remote:
             self._earn(_SECONDS_PER_CALL - max(0, time.monotonic() - started - allowed))
         result = outcome[0] if outcome else TimeoutError()
         if isinstance(result, Exception):
-            kind = type(result).__name__
+            kind, cause = type(result).__name__, type(result.__context__).__name__
+            kind = cause if kind == "ConnectionError" and cause in _ERRORS else kind
             self.trouble = f"the shared cache {_ERRORS.get(kind, f'failed ({kind})')}; this run went on without it"
             self._is_off = True
             return None

@@ -36,8 +36,12 @@ def call(
         stdin.write(input or b"")
         stdin.seek(0)
         with subprocess.Popen(command, stdin=stdin, stdout=stdout, stderr=stderr, env=environment) as process:
-            if meanwhile:
-                meanwhile()
+            try:
+                if meanwhile:
+                    meanwhile()
+                process.wait()
+            finally:
+                process.kill()  # if we were interrupted
         stdout.seek(0)
         stderr.seek(0)
         return Call(process.returncode, stdout.read(), stderr.read())

@@ -7,7 +7,9 @@ import time
 from pathlib import Path
 
 import pytest
-from support import EXAMPLE, ROOT, cli, compile_with, rewritten, tool
+from support import COMMAND, EXAMPLE, ROOT, cli, compile_with, rewritten, tool
+
+from irstore.files import write_atomically
 
 
 @pytest.fixture
@@ -89,3 +91,18 @@ def test_bytecode_goes_through_the_users_compiler():
     assert Path("out.mlirbc").read_bytes().startswith(b"ML\xefR")
     assert compile_with("mlir-opt-22", "", "out.mlirbc") == compile_with("mlir-opt-22", rewritten(EXAMPLE))
     assert 'buffers.mlir":6:14' in cli("show", cli("add", "in.mlirbc", "--tool", compiler).stdout.strip()).stdout
+
+
+def test_standard_output_by_name_stays_the_file_that_the_shell_opened():
+    with open("log", "a") as log:
+        subprocess.run([*COMMAND, "run", "-", "-o", "/dev/stdout"], input=b"", stdout=log, check=True)
+        log.write("after")
+    assert Path("log").read_text() == "module {}\nafter"
+
+
+def test_a_write_protected_output_is_not_replaced(monkeypatch):
+    Path("out").write_text("old")
+    monkeypatch.setattr(os, "access", lambda *_: False)  # root may write any file
+    with pytest.raises(PermissionError):
+        write_atomically("out", [b"new"])
+    assert Path("out").read_text() == "old"

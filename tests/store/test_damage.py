@@ -69,6 +69,22 @@ def test_the_link_from_a_key_to_its_result_is_checked(store):
     assert (done.stdout, "is damaged" in done.stderr) == (rewritten(functions(1, 0)), True)
 
 
+@pytest.mark.parametrize("offset", [0, 16, 19, 21, 47])
+def test_repair_gets_past_a_damaged_header(store, offset):
+    store.add(EXAMPLE, "saved")
+    store.close()
+    data = bytearray(Path(store.path).read_bytes())
+    data[offset] ^= 0x55
+    Path(store.path).write_bytes(data)
+
+    assert "salvaged 1 modules" in cli("fsck", "--repair", "--db", store.path).stdout
+    assert cli("show", "saved", "--db", store.path).stdout == printed(EXAMPLE)
+
+
+def test_a_folder_is_not_repaired(tmp_path):
+    assert cli("fsck", "--repair", "--db", tmp_path).stderr.startswith("irstore: error: cannot use the store")
+
+
 def test_repair_salvages_the_rest_and_keeps_the_damaged_file(store):
     store.add(functions(3), "saved")
     store.add(EXAMPLE, "lost")

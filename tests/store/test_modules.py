@@ -1,7 +1,7 @@
 import sqlite3
 
 import pytest
-from support import EXAMPLE, function, printed, rows
+from support import EXAMPLE, cli, function, printed, rows
 
 import irstore
 from irstore.store.database import SCHEMA_VERSION
@@ -50,3 +50,23 @@ def test_the_schema_has_one_migration_for_each_version(store):
     database = sqlite_utils.Database(sqlite3.connect(store.path))
     assert (migrations.pending(database), len(migrations.applied(database))) == ([], SCHEMA_VERSION)
     assert rows(store, "PRAGMA user_version") == [(SCHEMA_VERSION,)]
+
+
+def test_a_short_word_removes_no_module_by_its_hash(store):
+    hash = store.add(EXAMPLE)
+    with pytest.raises(irstore.Error, match="no module is named"):
+        store.remove(hash[:3])
+    store.remove(hash[:4])
+    assert rows(store, "SELECT * FROM modules") == []
+
+
+def test_no_output_overwrites_a_store(store):
+    store.add(EXAMPLE, "model")
+    assert "is a store" in cli("export", "model", "-o", store.path, "--db", store.path).stderr
+    assert cli("show", "model", "--db", store.path).stdout == printed(EXAMPLE)
+
+
+def test_a_replacement_cannot_take_the_name_of_another_symbol():
+    module = irstore.read(EXAMPLE)
+    with pytest.raises(irstore.Error, match="@first_element would be defined twice"):
+        module.replace("release", "func.func private @first_element()")

@@ -1,5 +1,6 @@
 """The shared cache, against a real redis-server on a free loopback port."""
 
+import os
 import socket
 import subprocess
 import time
@@ -100,7 +101,7 @@ def test_whichever_value_the_server_evicts_the_result_is_whole(serve):
         assert run_on_new_store(functions(2))[1] == []
 
 
-def test_tls(serve):
+def test_tls(serve, monkeypatch):
     subject = ["-subj", "/CN=127.0.0.1", "-addext", "subjectAltName=IP:127.0.0.1"]
     make = [tool("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", "key.pem", "-out", "cert.pem"]
     subprocess.run([*make, *subject], check=True, capture_output=True)
@@ -108,6 +109,15 @@ def test_tls(serve):
     serve(*files, url="rediss://:{password}@127.0.0.1:{port}?ssl_ca_certs=cert.pem")
     run_on_new_store(functions(5))
     assert run_on_new_store(functions(5, 1)) == (["f0"], [])
+
+    url = os.environ["IRSTORE_REMOTE"].partition("?")[0]
+    for options, message in {
+        "": "not trusted",
+        "?ssl_ca_certs=gone": "missing file",
+        "?no=1": "unknown option",
+    }.items():
+        monkeypatch.setenv("IRSTORE_REMOTE", url + options)
+        assert message in run_on_new_store(functions(5))[1][0]
 
 
 @pytest.mark.parametrize(

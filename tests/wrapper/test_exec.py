@@ -3,7 +3,9 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -178,6 +180,18 @@ def script(body):
     Path("my-opt").write_text(f"#!/bin/sh\n{body}\n")
     Path("my-opt").chmod(0o755)
     return "./my-opt"
+
+
+def test_ending_the_wrapper_ends_the_tool():
+    with subprocess.Popen(
+        [*COMMAND, "exec", "--", script("echo $$ > new; mv new pid; exec sleep 60"), "in.mlir"]
+    ) as wrapper:
+        while not Path("pid").exists() and wrapper.poll() is None:
+            time.sleep(0.01)
+        wrapper.terminate()
+    assert wrapper.returncode == -signal.SIGTERM
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(Path("pid").read_text()), 0)
 
 
 def test_a_tool_is_known_by_its_content_and_that_of_its_libraries(monkeypatch):
