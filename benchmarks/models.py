@@ -35,4 +35,4 @@ def measure(bench: Bench) -> None:
         median = bench.medians(partial(one_round, bench, name))
         peer = median.pop("peer")
         ratios = ", ".join(f"{work} {time / peer:.2f}" for work, time in median.items())
-        row(f"`{name}`, {bench.model(name).stat().st_size / 1e6:.0f} MB", f"of the peer's {peer:.2f} s: {ratios}")
+        row(f"`{name}`, {bench.model(name).stat().st_size / 1e6:.1f} MB", f"of the peer's {peer:.2f} s: {ratios}")
