@@ -88,8 +88,11 @@ class Rewriter:
 
     def lookup(self, name: str) -> Symbol | None:
         """A symbol of the nearest module. The pass must be declared with `reads_symbols`."""
-        if any(by_name.is_container(op.name) for op in self.op.ancestors()):
-            return None  # a module that shares values among its ops is rewritten whole, and has no table
+        # A module that shares values among its ops is rewritten whole, and any op around a function may be a module.
+        if any(
+            by_name.is_container(op.name) or (op.block and by_name.is_function(op.name)) for op in self.op.ancestors()
+        ):
+            return None
         return self.editor.context.lookup(name)
 
     def enclosing_names(self) -> list[str]:

@@ -54,7 +54,7 @@ class TextInput:
     def __init__(self, source: Source, cuts: Outline, nodes: Nodes, code: bytes) -> None:
         self.source = source
         self.layout = Layout()
-        self.pieces = self.layout.add_tree(cuts.root, lambda piece: piece.members)
+        self.pieces = self.layout.add_tree(cuts.root, lambda piece: piece.members, lambda piece: piece.name)
         values = [nodes.session.put(source.data[slice(*each.span)]) for each in cuts.resources]
         self.resources = [
             nodes.put("resource", *each[:3], value) for each, value in zip(cuts.resources, values, strict=True)
@@ -120,8 +120,12 @@ class StoredInput:
     def __init__(self, nodes: Nodes, digest: bytes) -> None:
         root, self.resources = nodes.module(digest)
         self.layout = Layout()
-        members = self.layout.add_tree(root, lambda member: member.members if isinstance(member, Container) else None)
-        self.units = [member if isinstance(member, Unit) else member.shell for member in members]
+        members = self.layout.add_tree(
+            root,
+            lambda member: member.members if isinstance(member, Container) else None,
+            lambda member: op_name(nodes.body(_own_unit(member).body).forms[0][0]),
+        )
+        self.units = list(map(_own_unit, members))
         self.world = World({}, {})
         self._nodes = nodes
 
@@ -144,6 +148,10 @@ class StoredInput:
 
     def rewrite_error(self, position: int, message: str, line: int) -> Error:
         return RewriteError(f"@{self.units[position].symbol}: error: {message}")
+
+
+def _own_unit(member: Unit | Container) -> Unit:
+    return member if isinstance(member, Unit) else member.shell
 
 
 def first_member(nodes: Nodes, start: Start, is_container: bool) -> Member:

@@ -16,8 +16,8 @@ class Layout:
         self.scopes: list[Scope] = []  # around each member
         self.inner: dict[int, Scope] = {}  # of each that is a module
 
-    def add_tree(self, root: T, members_of: Callable[[T], Sequence[T] | None]) -> list[T]:
-        """Returns the members by position."""
+    def add_tree(self, root: T, members_of: Callable[[T], Sequence[T] | None], name_of: Callable[[T], str]) -> list[T]:
+        """Returns the members by position. `name_of` gives the name of a module's op."""
         flat: list[T] = []
 
         def add(members: Sequence[T], scope: Scope) -> None:
@@ -26,7 +26,7 @@ class Layout:
                 flat.append(member)
                 self.scopes.append(scope)
                 if (inner := members_of(member)) is not None:
-                    self.inner[position] = Scope(scope, position)
+                    self.inner[position] = Scope(scope, position, name_of(member))
                     add(inner, self.inner[position])
 
         add([root], Scope())

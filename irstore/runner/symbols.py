@@ -76,9 +76,7 @@ def rewrite_module(
 def fill_tables(engine: Engine, layout: Layout, members: Sequence[Member]) -> list[bytes]:
     """Returns the keys of the entries that it used."""
     units = [Unit(*member.after) if member.after else None for member in members]
-    for shell, scope in layout.inner.items():
-        assert scope.parent
-        scope.names = [*scope.parent.names, members[shell].op]
+    for scope in layout.inner.values():
         definitions_last = sorted(scope.members, key=lambda each: members[each].defines)
         scope.symbols = {unit.symbol: unit for each in definitions_last if (unit := units[each]) and unit.symbol}
         scope.written, scope.mutable = set(), set()

@@ -14,12 +14,12 @@ from ..syntax.spelling import aliases_named
 class Scope:
     """One module or executable."""
 
-    def __init__(self, parent: "Scope | None" = None, shell: int = -1) -> None:
+    def __init__(self, parent: "Scope | None" = None, shell: int = -1, name: str = "") -> None:
         self.parent = parent
         self.depth: int = parent.depth + 1 if parent else 0
         self.shell = shell  # the position of its own op among the members of the file
         self.members: list[int] = []
-        self.names: list[str] = []  # of its op and those around it, outermost first
+        self.names: list[str] = [*parent.names, name] if parent else []  # of its op and those around it
         self.symbols: dict[str, Unit] = {}
         self.written: set[str] = set()
         self.mutable: set[str] = set()

@@ -33,6 +33,7 @@ class Piece(NamedTuple):
     spans: list[Span]
     members: "list[Piece] | None" = None
     implicit: bool = False  # the `module {` and `}` around the spans are not in the file
+    name: str = "module"  # of its op, if it has members
 
 
 class Resource(NamedTuple):
@@ -133,7 +134,7 @@ class _Cutter:
         if trailer.segment.opens_region or trailer.names:
             self._not_a_list(position)
             return None
-        return Piece([(start, header.end), (position, trailer.end)], members)
+        return Piece([(start, header.end), (position, trailer.end)], members, name=header.segment.name)
 
     def _not_a_list(self, position: int) -> None:
         """A module is to be read whole. No reader will check the guesses that led here, so none may have."""

@@ -14,7 +14,7 @@ from xxhash import xxh3_64_hexdigest
 from ..errors import TextError, brief
 from ..ir.attributes import split_type
 from ..ir.text import STRING
-from .lexer import NAME, SHAPED_HEADS, is_type, tokenize, too_deep
+from .lexer import NAME, SHAPED_HEADS, SKIP, is_type, tokenize, too_deep
 from .limits import MAX_ALIAS_DEPTH, MAX_BRACKET_DEPTH
 from .spacing import join
 
@@ -25,7 +25,7 @@ _ALIAS = re.compile(rf"{STRING}|(?<![\w:])//.*|([#!]{NAME})(?!<)", re.ASCII)
 _MARKED = [(mark, re.compile(rf"{mark}(?:[A-Za-z$_-][\w$-]*+(?![.<])|\d++)", re.ASCII)) for mark in "#!"]
 _SIZES = re.compile(r"(?:(?:\d+|[?*]|\[\s*\d+\s*\])\s*x\s*)*")
 _LITERAL_SPACE = re.compile(rf"({STRING})|\s+|//.*")
-_RESOURCE = re.compile(rf"dense_resource<\s*([\w$.-]+|{STRING})\s*>")
+_RESOURCE = re.compile(rf"dense_resource{SKIP}<{SKIP}([\w$.-]+|{STRING})")
 
 
 class Alias(NamedTuple):

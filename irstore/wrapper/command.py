@@ -8,14 +8,14 @@ from typing import NamedTuple
 from ..store.hashing import key_of, pack, unpack
 from ..store.session import Session
 from .calls import DOCS, CacheWhole, PassThrough, call
-from .tool import PASS, TAKES_VALUE, Tool
+from .tool import NAMES_FILE, PASS, TAKES_VALUE, Tool
 
 _PLUGINS = ("load-pass-plugin", "load-dialect-plugin")
 _PIPELINES = ("pass-pipeline", "p")
 _ONLY_LOOKS_UNSEEN = ("split-input-file", "dump-pass-pipeline", "output-split-marker", "emit-bytecode-version")
 _UNSEEN_FLAG = re.compile(
-    r"timing|time-|stats|statistics|dump|reproducer|(?:^|-)(?:dir|directory|file|paths?|log|libs?|output)(?:-|$)"
-    r"|debug(?!info)|^help|^h$|^version$|remarks|stacktrace|^list-|^show-"
+    r"timing|time-|stats|statistics|dump|reproducer|(?:^|-)(?:dir|directory|file|paths?|log|libs?|library|output)(?:-|$)"
+    r"|-to$|debug(?!info)|^help|^h$|^version$|remarks|stacktrace|^list-|^show-"
 )
 _UNSEEN_PASS = re.compile(
     r"snapshot-op|dump|preload|to-binary|-parameters|parameter-archive|jit-globals|serialize|substitute|preprocess-exec"
@@ -27,7 +27,9 @@ _LOCAL_FLAG = re.compile(
     r"|local-scope|elementsattrs-with-hex-if-larger)|mlir-di(?:sable-di)?agnostic-.*|iree-.*"
 )
 # Even when nested, these read or change more of the module than the symbols that their op names.
-_LOOKS_AROUND = re.compile(r"^test-|transform-|outlin|^inline|symbol|one-shot|runtime-verification|debug-info|^print-")
+_LOOKS_AROUND = re.compile(
+    r"^test-|transform-|interpreter|outlin|^inline|symbol|one-shot|runtime-verification|debug-info|^print-"
+)
 
 
 class Command(NamedTuple):
@@ -78,6 +80,8 @@ def parse(arguments: Sequence[str], tool: Tool) -> Command:
         name, mark, value = argument.lstrip("-").partition("=")
         if name not in tool.flags:
             raise PassThrough(f"the tool's help does not list the flag {argument.partition('=')[0]}")
+        if tool.flags[name] == NAMES_FILE:
+            raise PassThrough(f"--{name} names a file")
         written = [argument]
         if not mark and tool.flags[name] == TAKES_VALUE and name != "verify-diagnostics":
             written.append(value := next(remaining, ""))
@@ -98,7 +102,8 @@ def _check_is_visible(name: str, value: str, is_pass: bool) -> None:
         raise PassThrough(f"--{name} has inputs or outputs that irstore cannot see")
     if is_pass or name in _PIPELINES:
         _check_passes(f"{name}{{{value}}}" if is_pass else value)
-    if "split" not in name and (os.sep in value or any(map(os.path.isfile, re.split(r"[\s={}(),]+", value)))):
+    words = [value, *re.split(r"""[\s={}(),"'@:;\[\]]+""", value), *re.split("""[={}(),"']""", value)]
+    if "split" not in name and (os.sep in value or any(map(os.path.isfile, words))):
         raise PassThrough(f"--{name} seems to name a file")
 
 

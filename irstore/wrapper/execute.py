@@ -21,6 +21,7 @@ from .calls import CacheWhole, Call, PassThrough, call, call_to_file
 from .tool import describe, find_program
 
 SPLIT, WHOLE, AS_IT_IS = "split", "cached whole", "passed through"
+_PLACE = re.compile(rb"(?m)^(.*?):\d+:\d+: (?:error|warning|remark|note): ")
 
 
 class Execution:
@@ -132,6 +133,9 @@ class Execution:
             done = self._plain()
             if done.status:
                 raise PassThrough("the tool failed") from None
+            own = b"<stdin>" if self.command.input == "-" else os.fsencode(self.command.input)
+            if any(place != own and not place.startswith(b"within split at ") for place in _PLACE.findall(done.stderr)):
+                raise PassThrough("a diagnostic may quote a file other than the input") from None
             results = [[done.stdout], [done.stderr], [done.output or b""]]
             key = keys[self._names_input(done)]
         lists = [put_list(self.session, [self.session.put(chunk, TEXTS) for chunk in each]) for each in results]

@@ -6,23 +6,24 @@ from typing import NamedTuple
 from ..ir.text import STRING, symbol_name
 from ..syntax.spelling import possible_aliases, resources_named
 
-_STRING = re.compile(rf"({STRING})(\s*[(=])?")
+_STRING = re.compile(rf"({STRING})(\s*(?:=|\(\s*[%)/]))?")
 _STRING_OR_COMMENT = re.compile(_STRING.pattern + "|//.*")
 # On reversed text, where it starts with a literal and so is several times faster.
 _DIALECT_REVERSED = re.compile(r"\.(?<=[A-Za-z_]\.)(\w*[a-z])(?![\w%@^$.-])", re.ASCII)
 _BARE_DIALECT = re.compile(r"[#!](\w+)<", re.ASCII)
 _HEAD = re.compile(
     rf'"([\w$.]+)"\s*\((?:[^\n]*?\bsym_name = ({STRING}))?'
-    rf"|([\w$.]+)(?:\s+(?:\w+|{STRING}))*+\s*(@(?:{STRING}|[\w$.]+))?"
+    rf"|([\w$.]+)(?:\s+(?:\w+|{STRING}|\{{[^{{}}\n@]*\}}))*+\s*(@(?:{STRING}|[\w$.]+))?"
 )
 _SYMBOL = re.compile(rf"@(?:{STRING}|[\w$.]+)")
+_NAME_IN_STRING = re.compile(r'"(?<=[= ]")([\w$.-]{1,200})"(?![(:])')
 _FUNCTION = re.compile(rf"\.func\s+(?:\w+\s+)?(@(?:{STRING}|[\w$.]+))")
 
 
 class Facts(NamedTuple):
     op: str
     symbol: str | None
-    symbols: list[str]  # that it names
+    symbols: list[str]  # that it names, or may name by a string
     aliases: list[str]
     resources: list[str]
     dialects: list[str]  # that reading it loads
@@ -40,6 +41,10 @@ def head_of(text: str) -> tuple[str, str | None]:
     return head[1] or head[3], symbol and symbol_name(symbol)
 
 
+def symbols_in(text: str) -> set[str]:
+    return set(map(symbol_name, _SYMBOL.findall(text)))
+
+
 def facts_of(text: str) -> Facts:
     # A string counts only as the name of a generic op or of an attribute.
     code = (_STRING_OR_COMMENT if "//" in text else _STRING).sub(_names_only, text)
@@ -49,7 +54,7 @@ def facts_of(text: str) -> Facts:
     return Facts(
         op,
         symbol,
-        sorted(set(map(symbol_name, _SYMBOL.findall(text))) - {symbol}),
+        sorted({*symbols_in(text), *_NAME_IN_STRING.findall(text)} - {symbol}),
         sorted(possible_aliases(text)),
         sorted(resources_named(text)),
         sorted(dialects),

@@ -15,6 +15,7 @@ from ..syntax.outline import outline
 from .calls import CacheWhole
 
 _ALIAS = re.compile(rf"{STRING}|([#!][A-Za-z_][\w$]*+)(?![.<])".encode())
+_STRING = re.compile(STRING.encode())
 _QUICK_ALIAS = re.compile(rb"#[A-Za-z_][\w$]*+(?![.<])")
 _GENERIC_OP = re.compile(rb'(?m)^ *(?:%[^=\n]*= )?"[\w$.]+"\(')
 _RESOURCE = re.compile(rb'dense_resource<([\w$.-]+|"[^"]*")>')
@@ -38,6 +39,8 @@ def take_apart(output: bytes) -> tuple[Part, list[Part], tuple[bytes, bytes]]:
         root, aliases, resources = outline(output, guess=True)
     except TextError:
         raise CacheWhole("the tool's output cannot be cut into members") from None
+    if root.members and not root.implicit and output.startswith(b'"', root.spans[0][0]):
+        raise CacheWhole("the tool fell back to the generic form, as it does for IR that does not verify")
     if root.implicit or not root.members:
         raise CacheWhole("the tool's output is not a module of symbols")
     values: dict[bytes, bytes] = {}
@@ -81,7 +84,7 @@ def _resource_section(texts: Sequence[bytes], blobs: dict[bytes, bytes]) -> list
 def _names(text: bytes) -> list[bytes]:
     """In order of first use."""
     names = _QUICK_ALIAS.findall(text)
-    if b"!" in text or (names and re.search(rb'"[^"\n]*#[^"\n]*"(?<=[^\[ (]")', text)):
+    if b"!" in text or (names and b"#" in b"".join(_STRING.findall(text))):
         names = [name for name in _ALIAS.findall(text) if name]
     return list(dict.fromkeys(names))
 

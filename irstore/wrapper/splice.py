@@ -1,6 +1,5 @@
 """Send the tool only the members of a module that changed, with what they depend on."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -9,17 +8,12 @@ from ..errors import Error
 from ..runner.world import AliasTexts, World
 from ..store.hashing import digest_of, key_of, pack, unpack
 from ..store.session import ENTRIES, TEXTS, Session
-from ..syntax.outline import Resource, outline
-from ..syntax.source import BYTECODE_MAGIC, Source
-from . import printed
+from ..syntax.outline import outline
+from ..syntax.source import Source
+from . import obstacles, printed
 from .calls import CacheWhole, call
-from .facts import Facts, facts_of, head_of
+from .facts import Facts, facts_of, head_of, symbols_in
 from .printed import Part
-
-# The end of a file, with the blobs taken out.
-_RESOURCE_SECTION = re.compile(
-    rb"\{-#\s*dialect_resources:\s*\{\s*builtin:\s*\{(?:\s*[\w$.-]+:\s*(?:,|(?=\})))+\}\s*\}\s*#-\}\s*"
-)
 
 
 class Member(NamedTuple):
@@ -40,10 +34,7 @@ class Spliced(NamedTuple):
 class Splicer:
     def __init__(self, data: bytes, command: list[str], setting: bytes, anchors: set[str], session: Session) -> None:
         """`setting` stands for the tool, its flags, and this code."""
-        if data.startswith(BYTECODE_MAGIC) or b"\0" in data:
-            raise CacheWhole("the input is not text")
-        if b"\r" in data and re.search(rb"\r(?!\n)", data):
-            raise CacheWhole("the input has a line that ends in a carriage return alone")
+        obstacles.check_input(data)
         self.data = data
         self.command = command
         self.setting = setting
@@ -90,9 +81,7 @@ class Splicer:
     def _cut(self, guess: bool) -> None:
         data, source = self.data, Source(self.data)
         root, aliases, resources = outline(data, guess)
-        if b"distinct[" in data:
-            raise CacheWhole(printed.DISTINCT)
-        if not _has_only_blobs(data, resources):
+        if not obstacles.has_only_blobs(data, resources):
             raise CacheWhole("the input has resources other than the blobs of dense_resource")
         self.blobs = {each.key: memoryview(data)[each.span[0] : each.span[1]] for each in resources}
         if not root.members:
@@ -190,24 +179,21 @@ class Splicer:
             self.around[1],
             *(line for name, line in self.aliases.items() if name in self.last_aliases),
         ]
-        named = self._blobs_named(sent) | self.unused_blobs
-        if blobs := [b"%s: %s" % (key.encode(), blob) for key, blob in self.blobs.items() if key in named]:
+        needed = self._blobs_named(sent) | self.unused_blobs
+        if blobs := [b"%s: %s" % (key.encode(), blob) for key, blob in self.blobs.items() if key in needed]:
             module += [b"{-# dialect_resources: { builtin: {", b",".join(blobs), b"} } #-}"]
         done = call(self.command, b"\n".join([loader.encode(), *aliases, *module]), meanwhile=meanwhile)
-        if done.status or done.stderr:
-            raise CacheWhole("the tool printed diagnostics, which name lines of the input")
-        if b"<stdin>" in done.stdout:
-            raise CacheWhole("a pass put locations into the output")
-        if any("unregistered" in flag for flag in self.command) and re.search(
-            rb"[#!][\w.]+<[^>\n]*[#!]\w+[^\w.<]", done.stdout
-        ):
-            raise CacheWhole("the text of an unregistered attribute or type may name an alias")
+        obstacles.check_call(self.command, done)
         header, members, trailer = printed.take_apart(done.stdout)
         heads = [
             head_of(part.text[: part.text.find(b"\n")][:5000].decode(errors="replace").lstrip()) for part in members
         ]
         if [_plain(*head) for head in heads] != [_plain(*self.facts[each][:2]) for each in sent]:
             raise CacheWhole("a pass added, removed or renamed symbols of the module")
+        for position, part in zip(sent, members, strict=True):
+            facts, named = self.facts[position], symbols_in(part.text.decode(errors="replace"))
+            if not self.positions.keys().isdisjoint(named - {facts.symbol, *self._named(facts)}):
+                raise CacheWhole("a pass made a member name a symbol that it did not name before")
         return done.stdout, [self._stored(header, *trailer), *map(self._stored, members)]
 
     def _stored(self, part: Part, *more: bytes) -> list[object]:
@@ -234,14 +220,6 @@ class Splicer:
             )
             line, offset = line + facts.newlines, end
         return members
-
-
-def _has_only_blobs(data: bytes, resources: Sequence[Resource]) -> bool:
-    if (start := data.find(b"{-#")) < 0:
-        return True
-    cuts = [start, *(edge for each in resources for edge in each.span), len(data)]
-    rest = b"".join([data[start:end] for start, end in zip(cuts[::2], cuts[1::2], strict=True)])
-    return bool(_RESOURCE_SECTION.fullmatch(rest)) and len({each.key for each in resources}) == len(resources)
 
 
 def _plain(op: str, symbol: str | None) -> tuple[str, str | None]:

@@ -7,15 +7,17 @@ from typing import NamedTuple
 
 from xxhash import xxh3_128
 
+from ..runner.pipeline import source_fingerprint
 from ..store.hashing import key_of, pack, unpack
 from ..store.session import LOCAL, Session
 from .calls import PassThrough, call
 
 _LOADER_VARIABLES = ("LD_LIBRARY_PATH", "LD_PRELOAD", "PYTHONPATH")
 _LOADED = re.compile(rb"(?m)^\s*\d+:\s+(?:calling init|initialize program): (.+)$")
-_OPTION = re.compile(r"(?m)^(  | {6})--?([^\s=\[]+)(=<| <)?")
+_OPTION = re.compile(r"(?m)^(  | {6})--?([^\s=\[]+)([= ]<\w*)?")
+_FILE_VALUE = re.compile(r".<(?:file|path|dir)", re.IGNORECASE)
 
-PLAIN, TAKES_VALUE, PASS = range(3)
+PLAIN, TAKES_VALUE, PASS, NAMES_FILE = range(4)
 
 
 class Tool(NamedTuple):
@@ -36,6 +38,7 @@ def describe(path: str, plugins: Sequence[str], session: Session) -> Tool:
     environment = [os.fsencode(os.environ.get(name, "")) for name in _LOADER_VARIABLES]
     key = key_of(
         "tool",
+        source_fingerprint("wrapper"),
         os.fsencode(os.path.abspath(path)),
         [os.fsencode(each) for each in plugins],
         plugins and os.getcwdb(),
@@ -66,7 +69,7 @@ def _observe(path: str, plugins: Sequence[str]) -> tuple[list[str], dict[str, in
             with open(os.path.join(folder, name), "rb") as log:
                 loaded += map(os.fsdecode, _LOADED.findall(log.read()))
     flags = {
-        name: PASS if len(indent) > 2 else TAKES_VALUE if value else PLAIN
+        name: PASS if len(indent) > 2 else NAMES_FILE if _FILE_VALUE.match(value) else TAKES_VALUE if value else PLAIN
         for indent, name, value in _OPTION.findall(done.stdout.decode(errors="replace"))
     }
     if "pass-pipeline" not in flags:

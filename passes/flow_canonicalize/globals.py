@@ -5,7 +5,7 @@ from irstore.ir.attributes import Constant, as_constant
 from irstore.ir.form import UNKNOWN, WRITE_GLOBAL
 from irstore.ir.graph import Operation, Region
 from irstore.ir.text import symbol_name, symbols_named
-from irstore.ir.types import same_type
+from irstore.ir.types import different_types, same_type
 from irstore.rewrite import ModuleRewriter, Rewriter, rewrite
 
 from .tensors import replace_by_constant, respelled
@@ -131,6 +131,8 @@ def propagate_load_address(op: util.AnyIndirectLoad, rw: Rewriter) -> None:
 def propagate_store_address(op: util.AnyIndirectStore, rw: Rewriter) -> None:
     """Store directly to a global whose address is known, where a direct store is allowed.
 
+    Stricter: a direct store needs the global's very type, and an indirect one does not.
+
     Before:
         util.global private mutable @g : i32
         func.func @f(%x: i32) {
@@ -147,6 +149,8 @@ def propagate_store_address(op: util.AnyIndirectStore, rw: Rewriter) -> None:
     """
     address = rw.producer(op.address, util.AnyAddress)
     target = address and _global(address, rw)[0]
+    if isinstance(op, util.IndirectStore) and target and different_types(target.type, op.value.type):
+        return
     if address and target and (target.mutable or "util.initializer" in rw.enclosing_names()):
         store = util.Store if isinstance(op, util.IndirectStore) else util.VariableStore
         style = op.form.style._replace(name=store.names[0], properties=None if store is util.Store else frozenset())

@@ -3,6 +3,8 @@
 import pytest
 from support import function, padding, rewritten
 
+import irstore
+
 M = "memref<4xf32>"
 ARGUMENTS = f"%m: {M}, %other: {M}, %t: tensor<4xf32>, %i: index, %x: f32, %p: i1, %out: memref<f32>"
 STORE = f"memref.store %x, {{}}[%i] : {M}"
@@ -146,3 +148,32 @@ def test_a_global_is_folded_only_if_nothing_may_write_it(other, folds):
         "%x = util.global.load @g : i32\nreturn %x : i32", results="i32"
     )
     assert ("util.global.load" not in rewritten(text, "flow-canonicalize")) == folds
+
+
+KERNEL = function(
+    "%k = arith.constant dense<[7, 8]> : tensor<2xi32>\nreturn %k : tensor<2xi32>", results="tensor<2xi32>"
+)
+
+
+@pytest.mark.parametrize("pipeline", ["flow-to-hal", "default,flow-to-hal", "flow-canonicalize,flow-to-hal"])
+@pytest.mark.parametrize("executable", ["flow.executable private @e", "hal.executable private @e"])
+def test_device_code_is_not_lowered_though_the_same_host_code_is(store, pipeline, executable):
+    device = f"{executable} {{\nbuiltin.module {{\n{KERNEL}}}\n}}\n"
+    host = f"module @e {{\nbuiltin.module {{\n{KERNEL}}}\n}}\n"
+    for text in (host, device, host):
+        for source in (text, irstore.read(text)):
+            assert ("hal.allocator" in rewritten(source, pipeline, store=store)) == (text == host)
+
+
+def test_a_store_of_another_type_stays_indirect():
+    body = """%p = util.global.address @g : !util.ptr<tensor<?xf32>>
+        util.global.store.indirect %t, %p : tensor<4xf32> -> !util.ptr<tensor<?xf32>>
+        return"""
+    text = "util.global private mutable @g : tensor<?xf32>\n" + function(body, "%t: tensor<4xf32>")
+    assert "store.indirect" in rewritten(text, "flow-canonicalize")
+
+
+def test_a_function_in_an_unknown_op_may_mean_another_global():
+    load = function("%x = util.global.load @g : i32\nreturn %x : i32", results="i32")
+    text = f'util.global private @g = 1 : i32\n"some.table"() ({{\n{load}}}) : () -> ()\n'
+    assert "global.load" in rewritten(text, "flow-canonicalize")

@@ -2,6 +2,7 @@
 
 import json
 import os
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -120,3 +121,67 @@ def test_a_pass_made_in_this_process_is_keyed_by_what_it_closes_over(store):
 
     for value in (3, 4):
         assert f"constant {value}" in irstore.run(TEXT + EXAMPLE, "mine", store=store, passes=setting_to(value)).text
+
+
+def setting(value, imports=""):
+    """A rewrite that gives each constant the value of this expression."""
+    return f"""{HEADER}{imports}
+def make(given=None):
+    @rewrite
+    def set_value(op: arith.Constant, rw):
+        {value}
+        if rw.integer_of(op.result) != value:
+            rw.replace(op, rw.constant(Constant.of_integer(value, "i32")))
+    return set_value
+"""
+
+
+USES_RULES = HEADER + "from pack.rules import make\nPASS = Pass('mine', [make()])"
+# Files, of which one has the value as `§`.
+PLACES = {
+    "the loaded file alone": {"mine.py": USES_RULES.replace("make()", "make(iter([§]).__next__().__int__)"), "pack/rules.py": setting("value = given()")},
+    "a relative import": {"pack/rules.py": setting("value = get()", "from .numbers import get"), "pack/numbers.py": "get = (§).__int__"},
+    "an import in the rewrite": {"pack/rules.py": setting("from late import value"), "late.py": "from later import value", "later.py": "value = §"},
+    "a relative import in the rewrite": {"pack/rules.py": setting("from .late import value"), "pack/late.py": "value = §"},
+    "a package imported in the rewrite": {"pack/rules.py": setting("from late.inner import value"), "late/inner.py": "value = §"},
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("files", PLACES.values(), ids=PLACES)
+def test_an_edit_anywhere_in_a_passs_code_is_seen(files, tmp_path):
+    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    for value, expected in (("5", ["f"]), ("5", []), ("60", ["f"])):
+        for name, source in ({"mine.py": USES_RULES} | files).items():
+            Path(name).parent.mkdir(exist_ok=True)
+            Path(name).write_text(source.replace("§", value))
+        flags = ["--load", "mine.py", "-p", "mine", "--stats-json", "stats.json"]
+        assert f"constant {value} " in cli("run", "-", *flags, input=TEXT, env=environment).stdout
+        assert recomputed() == expected
+
+
+class Box:
+    def __init__(self, value):
+        self.value = value
+
+
+@pytest.mark.parametrize(
+    ("wrap", "unwrap"),
+    [
+        (lambda value: [value], max),
+        (lambda value: {value}, max),
+        (lambda value: {"key": [value]}, lambda held: held["key"][0]),
+        (lambda value: partial(int, value), lambda held: held()),
+        (Box, lambda held: held.value),
+    ],
+)
+def test_a_pass_made_in_this_process_is_keyed_by_what_its_values_hold(store, wrap, unwrap):
+    def setting_to(held):
+        @rewrite
+        def set_value(op: arith.Constant, rw):
+            if rw.integer_of(op.result) != unwrap(held):
+                rw.replace(op, rw.constant(Constant.of_integer(unwrap(held), "i32")))
+
+        return [Pass("mine", [set_value])]
+
+    for value in (3, 4):
+        assert f"constant {value}" in irstore.run(TEXT, "mine", store=store, passes=setting_to(wrap(value))).text

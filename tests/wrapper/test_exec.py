@@ -150,6 +150,76 @@ def test_a_fault_outside_the_members_is_the_tools_own(good, bad):
     assert wrapped(bad, NESTED)["mode"] == "passed through"
 
 
+def nested(passes, anchor="func.func"):
+    return f"--pass-pipeline=builtin.module({anchor}({passes}))"
+
+
+PRINTS = function("  vector.print %a : i64\n  return", "%a: i64") + "llvm.func @other()\n"
+STRUCTS = "".join(function("  return", '%a: !llvm.struct<"s", (i32)>', name=name) for name in "fg")
+PRIVATE = "omp.private {type = private} @p : i32\n"
+PARALLEL = "llvm.func @f(%a: !llvm.ptr) {\n  omp.parallel private(@p %a -> %b : !llvm.ptr) {\n    omp.terminator\n  }\n  llvm.return\n}\n"
+VARIABLE = "tosa.variable @v = dense<1> : tensor<2xi32>\n" + function(
+    '  %0 = "tosa.variable_read"() <{name = "v"}> : () -> tensor<2xi32>\n  return %0 : tensor<2xi32>',
+    results="tensor<2xi32>",
+)
+DEAD_ARGUMENT = function("  return %a : i32", "%a: i32, %b: i32", "i32", "callee").replace("func @", "func private @")
+CALLER = function("  %r = call @callee(%a, %a) : (i32, i32) -> i32\n  return %r : i32", "%a: i32", "i32")
+REGION = "llvm.func @f() {\n  scf.execute_region {\n    llvm.br ^b\n  ^b:\n    scf.yield\n  } loc(unknown)\n  llvm.return\n}\n"
+UNREGISTERED = (
+    "#map = affine_map<(d0) -> (d0 * 3)>\n"
+    + OTHER
+    + "func.func private @q() attributes {m = #some.attr<tensor<1xf32>, #map>}\n"
+)
+
+# The input, an edit, and the flags. What the tool does to one member depends on another that it does not name as a symbol.
+FAR_EDITS = {
+    "a declaration that a pass looks up": ("llvm.func @printI64(i64)\nllvm.func @printNewline()\n" + PRINTS, ("llvm.func @printI64(i64)\n", ""), [nested("convert-vector-to-llvm")]),
+    "a named struct": (STRUCTS, ('@g(%a: !llvm.struct<"s", (i32)', '@g(%a: !llvm.struct<"s", (i64)'), [NESTED]),
+    "a symbol after a dictionary": (PRIVATE + PARALLEL, (PRIVATE, ""), [nested("cse", "llvm.func")]),
+    "a symbol in a string": (VARIABLE, ("dense<1> : tensor<2x", "dense<1> : tensor<3x"), [NESTED]),
+    "a space before a resource's name": (RESOURCE.replace("resource<", "resource <"), ("01000000", "02000000"), [NESTED]),
+    "output that does not verify": (function("  return", name="other") + DEAD_ARGUMENT, (DEAD_ARGUMENT, DEAD_ARGUMENT + CALLER), [nested("remove-dead-values"), "--verify-each=false"]),
+    "an alias in an unregistered attribute": (UNREGISTERED, (OTHER, mapped("first", "d0 * 5") + OTHER), [NESTED, "--allow-unregistered-dialect"]),
+    "an alias in a string": (OTHER + 'func.func private @q() attributes {m = "see #map "}\n', (OTHER, ""), [NESTED]),
+    "a dialect in a location": (REGION, ("loc(unknown)", 'loc("cf.x"("y"))'), [nested("canonicalize", "llvm.func")]),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("text", "edit", "flags"), FAR_EDITS.values(), ids=FAR_EDITS)
+def test_an_edit_that_reaches_far_gives_the_tools_own_bytes(text, edit, flags):
+    assert edit[0] in text
+    wrapped(text, *flags)
+    wrapped(text.replace(*edit), *flags)
+
+
+@pytest.mark.parametrize(
+    "flag",
+    [
+        "--iree-codegen-transform-dialect-library=lib.mlir@entry",
+        '--pass-pipeline=builtin.module(iree-util-link-modules{link-module="lib.mlir"})',
+        "--iree-util-hoist-into-globals-print-constexpr-dotgraph-to=new.dot",
+    ],
+)
+def test_a_call_that_names_a_file_is_not_cached(flag):
+    Path("lib.mlir").write_text("module @lib {}")
+    stats = wrapped(OTHER, flag, program="iree-opt")
+    assert (stats["mode"], stats["reason"] == "the tool failed") == ("passed through", False)
+
+
+def test_a_diagnostic_quotes_another_file_as_it_is_now():
+    text = """func.func private @f() loc("model.py":1:1)
+        module attributes {transform.with_named_sequence} {
+          transform.named_sequence @__transform_main(%all: !transform.any_op {transform.readonly}) {
+            %f = transform.structured.match ops{["func.func"]} in %all : (!transform.any_op) -> !transform.any_op
+            transform.debug.emit_remark_at %f, "here" : !transform.any_op
+            transform.yield
+          }
+        }"""
+    for line in ("x = 1", "x = 2"):
+        Path("model.py").write_text(line)
+        assert "diagnostic" in wrapped(text, "--transform-interpreter")["reason"]
+
+
 def test_aliases_between_and_after_the_members_are_split():
     text = OTHER + MAP + USER + function("  return loc(#a)") + PLACE
     wrapped(text, NESTED)
