@@ -1,8 +1,10 @@
 """Building blocks that several passes share."""
 
-from irstore.dialects import bufferization, memref
+from collections.abc import Sequence
+
+from irstore.dialects import bufferization, memref, tensor
 from irstore.ir.graph import Value
-from irstore.ir.types import INDEX, Shaped, casts_safely, same_type, shaped
+from irstore.ir.types import INDEX, Shaped, Size, casts_safely, same_type, shaped
 from irstore.rewrite import Rewriter
 
 
@@ -38,3 +40,14 @@ def _can_allocate(type: Shaped) -> bool:
     """Without symbol operands."""
     strided = type.strided
     return strided is not None and (type.layout is None or None not in (*strided.strides, strided.offset))
+
+
+def is_out_of_range(indices: Sequence[Value], sizes: Sequence[Size], rw: Rewriter) -> bool:
+    """Whether constants show it. Such an op is invalid, and is left alone."""
+    known = zip(map(rw.integer_of, indices), sizes, strict=False)
+    return any(index is not None and (index < 0 or (size is not None and index >= size)) for index, size in known)
+
+
+def has_no_such_dimension(op: memref.Dim | tensor.Dim, rw: Rewriter) -> bool:
+    shape = shaped(op.source.type).shape
+    return is_out_of_range([op.index], [None if shape is None else len(shape)], rw)

@@ -87,7 +87,11 @@ def _lowerable(text: str, dims: list[Value], indices: list[Value] | None, rw: Re
     type = as_shaped(text)
     if not type or type.kind != "tensor" or type.shape is None or type.layout or type.element not in _WIDTHS:
         return None
-    if 0 in type.shape or len(dims) != len(type.dynamic_dimensions):
+    if (
+        0 in type.shape
+        or len(dims) != len(type.dynamic_dimensions)
+        or any((rw.integer_of(dim) or 0) < 0 for dim in dims)
+    ):
         return None
     if indices is not None:
         if len(indices) != len(type.shape):

@@ -1,8 +1,11 @@
 """IREE's functions, initializers and globals, and the `flow.variable` ops that globals replaced."""
 
+from collections.abc import Sequence
+from typing import ClassVar
+
 from ..ir.checks import required
-from ..ir.declare import Op, attribute, flag, operand, region, result
-from ..ir.form import READ, UNKNOWN, WRITE_GLOBAL
+from ..ir.declare import Check, Op, attribute, flag, operand, region, result
+from ..ir.form import READ, UNKNOWN, WRITE_GLOBAL, Form
 from .builtin import Function, Symbol, Terminator
 
 
@@ -28,7 +31,7 @@ class AnyGlobal(Symbol):
     initial_value = attribute()
 
     effects = UNKNOWN
-    checks = (required(type),)
+    checks: ClassVar[Sequence[Check]] = (required(type),)
 
 
 class Global(AnyGlobal, name="util.global"):
@@ -41,6 +44,11 @@ class Global(AnyGlobal, name="util.global"):
     )
 
 
+def _one_initial_value(form: Form) -> str | None:
+    has_both = form.attributes.keys() >= {"initializer", "initial_value"}
+    return "cannot have both an initializer and an initial value" if has_both else None
+
+
 class Variable(AnyGlobal, name="flow.variable"):
     initializer = attribute("symbol")
 
@@ -49,6 +57,7 @@ class Variable(AnyGlobal, name="flow.variable"):
         "$sym_name $mutable typed($type, $initial_value) attr-dict-with-keyword",
     )
     always_generic = (0, 1)
+    checks = (*AnyGlobal.checks, _one_initial_value)
 
 
 class GlobalAccess(Op):

@@ -11,6 +11,7 @@ from ..ir.graph import Operation, Region, Seal, Value, flatten
 from .context import ARGUMENT, FRESH, OTHER, Captured, CrossesBoundary, Summary
 from .editor import Editor
 from .finder import Finder
+from .writable import overwriters
 
 MANY = 2  # the weight of several frees, or of one that is no `memref.dealloc`
 
@@ -21,6 +22,12 @@ class Effects:
         self._summary = editor.context.summary
         self._whole_function = whole_function
         self._arguments: set[Value] | None = None
+        self._overwriters: dict[Operation, list[Operation]] = {}
+
+    @cached_property
+    def _writable(self) -> list[ToTensor]:
+        """No region is sealed in a function that has one."""
+        return [op for op in self._editor.all_ops if isinstance(op, ToTensor) and op.writable]
 
     @cached_property
     def _finder(self) -> Finder:
@@ -96,9 +103,7 @@ class Effects:
 
     def _between(self, first: Operation, second: Operation, tags: Collection[Hashable]) -> Iterator[Operation]:
         """The ops that may run after `first` and before `second`."""
-        outer: Operation | None = second
-        while outer and outer.block is not first.block:
-            outer = outer.parent
+        outer = _beside(first, second)
         if outer and self.precedes(first, outer):
             yield from self._finder.span(first.next, outer, tags)
             if outer is not second:
@@ -128,10 +133,33 @@ class Effects:
         tags = [FREE, *(tag for buffer in buffers for tag in self._tags_of_writers(buffer))]
         return self.any_between(
             first, second, lambda op: self.may_free(op) or any(self.may_write(op, each) for each in buffers), tags
-        )
+        ) or any(self._is_overwritten(first, second, buffer) for buffer in buffers)
 
     def is_written_between(self, first: Operation, second: Operation, buffer: Value) -> bool:
-        return self.any_between(first, second, lambda op: self.may_write(op, buffer), self._tags_of_writers(buffer))
+        return self.any_between(
+            first, second, lambda op: self.may_write(op, buffer), self._tags_of_writers(buffer)
+        ) or self._is_overwritten(first, second, buffer)
+
+    def _is_overwritten(self, first: Operation, second: Operation, buffer: Value) -> bool:
+        """In between, by a user of a writable tensor."""
+        for source in self._writable:
+            if source.block and self.may_alias(source.memref, buffer):
+                if source not in self._overwriters:
+                    self._overwriters[source] = overwriters(source)
+                if any(op.block and self._is_between(first, op, second) for op in self._overwriters[source]):
+                    return True
+        return False
+
+    def _is_between(self, first: Operation, op: Operation, second: Operation) -> bool:
+        """As `_between` has it."""
+        outer, middle = _beside(first, second), _beside(first, op)
+        if not (outer and self.precedes(first, outer)):
+            return True
+        if middle is outer:
+            return outer is not second
+        return (
+            middle is not None and middle is not first and self.precedes(first, middle) and self.precedes(middle, outer)
+        )
 
     def any_between(
         self, first: Operation, second: Operation, test: Callable[[Operation], bool], _tags: Collection[Hashable] = ()
@@ -188,6 +216,13 @@ class Effects:
             [index for index, value in enumerate(captures) if self._editor.is_pinned([value])],
             sorted(names),
         )
+
+
+def _beside(first: Operation, op: Operation | None) -> Operation | None:
+    """The op, or the one around it, that is in the same block as `first`."""
+    while op and op.block is not first.block:
+        op = op.parent
+    return op
 
 
 def targets(op: Operation) -> list[Value]:

@@ -1,4 +1,4 @@
-"""The rare functions in which giving a value a new use is not safe, whatever the rewrite."""
+"""The rare functions that need care, whatever the rewrite."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -23,6 +23,10 @@ def has_fragile_maps(bodies: Sequence[Body]) -> bool:
     return any("#" in name for body in bodies for _, name in body.names) or any(
         "symbol(" in template and _SCALES.search(template) for template in templates
     )
+
+
+def has_writable_tensors(bodies: Sequence[Body]) -> bool:
+    return any("writable" in form[0] and "to_tensor" in form[0] for body in bodies for form in body.forms)
 
 
 def is_tangled(root: Operation) -> bool:

@@ -121,7 +121,10 @@ class Rewriter:
         operands, types = builder.operands_by_field(op), op.form.result_types
         new = self._build(type(op), op.form.style, operands, types, op.attributes, fields, op.regions)
         op.regions = ()
-        return self._place(new, before)
+        self._place(new, before)
+        if op is not self.op:  # it keeps its own location
+            new.origin = op.origin
+        return new
 
     def style(self, name: str) -> Style:
         """Custom syntax, unless the function is generic."""

@@ -92,6 +92,10 @@ class Build:
             self.run_phase(Phase(stages, index == 0, self.settings.prints and index == len(groups) - 1))
             if index == 0 and self.settings.checks_symbols:
                 check_symbols(self.input, self.members)
+                if any(member.op == "flow.variable" for member in self.members):
+                    from .variables import check_variables
+
+                    check_variables(self.input, self.members, self.nodes)
         return self
 
     def resume(self, member: Member) -> Journey:

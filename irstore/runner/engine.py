@@ -90,7 +90,12 @@ class Engine:
         editor = rewriter.editor
         if body.flags & SEPARATE_RESULTS and hazards.has_fragile_maps(list(self.nodes.bodies(unit.body))):
             editor.pin_maps()
-        if self._has_forward_uses(body) and hazards.is_tangled(Editor(decode_function(body, self.nodes), self).root):
+        bodies = self._with_big_regions(body)
+        if len(bodies) > 1 and hazards.has_writable_tensors(bodies):
+            editor.root.walk()  # opens them: what a region's ops may overwrite is not among its facts
+        if any(each.forward for each in bodies) and hazards.is_tangled(
+            Editor(decode_function(body, self.nodes), self).root
+        ):
             work, keys = Work(ran=True), list[bytes]()
         else:
             work, keys = self._apply(stage, rewriter, body.ops, limit)
@@ -137,8 +142,8 @@ class Engine:
     def containers(self) -> list[str]:
         return list(self.memo.ask("containers"))
 
-    def _has_forward_uses(self, body: Body) -> bool:
-        return bool(body.forward) or any(self._has_forward_uses(self.nodes.body(each)) for each in body.children)
+    def _with_big_regions(self, body: Body) -> list[Body]:
+        return [body, *(inner for each in body.children for inner in self._with_big_regions(self.nodes.body(each)))]
 
     def _inertness(self, stage: Stage) -> Callable[[bytes], bool]:
         if stage.key not in self._inert:

@@ -7,6 +7,7 @@ outer value is a capture of its own, so the node does not depend on which of the
 from collections import Counter
 from typing import Any
 
+from ..dialects import by_name
 from ..ir.body import SEPARATE_RESULTS, Body
 from ..ir.graph import Region, Seal, Value
 from .nodes import Nodes
@@ -27,6 +28,8 @@ def leaf_of(region: Region, nodes: Nodes) -> Seal | None:
     while op is not None:
         if op.regions or op.successors or len(op.results) > 1 or len(ops) == _MOST_OPS:
             return None
+        if op.results and not (op.form.style.generic or by_name.is_familiar(op.form.name)):
+            return None  # the name that a leaf gives its result would be kept when it is read again
         encoded: list[Any] = [op.form]
         for value in op.operands:
             if value in numbers:

@@ -5,9 +5,10 @@ op which a pass might erase never swallows its neighbour.
 """
 
 import re
+from itertools import pairwise
 
 from ..dialects import by_name
-from ..ir.form import REGION
+from ..ir.form import OPERAND, REGION
 from ..ir.text import STRING
 from .lexer import NAME, SKIP, closing, is_type, is_word, next_token, skip
 
@@ -68,16 +69,23 @@ def _names_op(text: str, position: int, certain_start: bool) -> bool:
 def _continues(text: str, word: str, start: int, tokens: list[str], op_start: int) -> bool:
     """A line starts with a bare word: a keyword of this op, or an op of the region's default dialect."""
     name = tokens[0]
-    if word in _CONTINUES or is_type(word):
-        return True
     if name[0] == '"':
         return False
-    if name.startswith(_ALWAYS_TYPED):
-        return ":" not in tokens or tokens[-1] in _CONTINUES
     following = next_token(text, start + len(word))[0]
-    if following in ("=", "(", "[", "<"):
+    is_indented = _column(text, start) > _column(text, op_start)
+    if not is_indented and _is_emitc_statement(word, following, name):
+        return False
+    if word in _CONTINUES or is_type(word):
         return True
-    return _column(text, start) > _column(text, op_start)
+    if name.startswith(_ALWAYS_TYPED):
+        return tokens[-1] not in ("true", "false") and (":" not in tokens or tokens[-1] in _CONTINUES)
+    awaits_region = REGION not in tokens and (name.endswith(".while") or (OPERAND, "=") in pairwise(tokens))
+    return is_indented or awaits_region or following in ("=", "(", "[", "<")
+
+
+def _is_emitc_statement(word: str, following: str, name: str) -> bool:
+    """Other dialects have `if (%c)` as a clause, and `do {` as the second region of a `while`."""
+    return (word == "if" and following[:1] == "%") or (word == "do" and "while" not in name)
 
 
 def _column(text: str, position: int) -> int:

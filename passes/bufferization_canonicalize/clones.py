@@ -3,7 +3,7 @@
 from irstore.dialects import memref
 from irstore.dialects.bufferization import Clone, ToBuffer
 from irstore.ir.graph import Operation
-from irstore.ir.types import casts_safely, shaped
+from irstore.ir.types import casts_safely, shaped, sizes_agree
 from irstore.rewrite import Rewriter, rewrite
 
 from .._buffers import cast_to
@@ -26,7 +26,9 @@ def clone_of_cast(op: Clone, rw: Rewriter) -> None:
         }
     """
     cast = rw.producer(op.source, memref.Cast)
-    if cast and cast.source is not op.source and shaped(cast.source.type).shape is not None:
+    if not cast or cast.source is op.source or (sizes := shaped(cast.source.type).shape) is None:
+        return
+    if (wanted := shaped(op.result.type).shape) is None or sizes_agree(sizes, wanted):
         rw.replace(op, rw.rebuild(op, source=cast.source))
 
 

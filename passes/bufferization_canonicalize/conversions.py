@@ -5,7 +5,7 @@ from irstore.dialects.bufferization import ToBuffer, ToTensor
 from irstore.ir.types import INDEX, cast_verifies, same_type, shaped
 from irstore.rewrite import Rewriter, rewrite
 
-from .._buffers import cast_to, forward_buffer
+from .._buffers import cast_to, forward_buffer, has_no_such_dimension, is_out_of_range
 
 
 @rewrite
@@ -44,7 +44,7 @@ def dim_of_to_tensor(op: tensor.Dim, rw: Rewriter) -> None:
           return %d : index
         }
     """
-    if made := rw.producer(op.source, ToTensor):
+    if (made := rw.producer(op.source, ToTensor)) and not has_no_such_dimension(op, rw):
         rw.replace(op, rw.create(memref.Dim, source=made.memref, index=op.index, result=INDEX))
 
 
@@ -116,7 +116,9 @@ def load_of_to_buffer(op: memref.Load, rw: Rewriter) -> None:
         }
     """
     made = rw.producer(op.memref, ToBuffer)
-    if made and (made.read_only or not rw.effects.is_written_between(made, op, op.memref)):
+    if not made or is_out_of_range(op.indices, shaped(op.memref.type).shape or (), rw):
+        return
+    if made.read_only or not rw.effects.is_written_between(made, op, op.memref):
         rw.replace(op, rw.create(tensor.Extract, tensor=made.tensor, indices=op.indices, result=op.result.type))
 
 
@@ -136,5 +138,5 @@ def dim_of_to_buffer(op: memref.Dim, rw: Rewriter) -> None:
           return %d : index
         }
     """
-    if made := rw.producer(op.source, ToBuffer):
+    if (made := rw.producer(op.source, ToBuffer)) and not has_no_such_dimension(op, rw):
         rw.replace(op, rw.create(tensor.Dim, source=made.tensor, index=op.index, result=INDEX))

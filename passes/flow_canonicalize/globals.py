@@ -5,7 +5,7 @@ from irstore.ir.attributes import Constant, as_constant
 from irstore.ir.form import UNKNOWN, WRITE_GLOBAL
 from irstore.ir.graph import Operation, Region
 from irstore.ir.text import symbol_name, symbols_named
-from irstore.ir.types import different_types, same_type
+from irstore.ir.types import as_shaped, cast_verifies, different_types, same_type
 from irstore.rewrite import ModuleRewriter, Rewriter, rewrite
 
 from .tensors import replace_by_constant, respelled
@@ -101,9 +101,16 @@ def fold_immutable_global_load(op: util.AnyLoad, rw: Rewriter) -> None:
         replace_by_constant(op, respelled(constant), rw)
 
 
+def _can_load(held: str, wanted: str) -> bool:
+    one, other = as_shaped(held), as_shaped(wanted)
+    return not different_types(held, wanted) or bool(one and other and cast_verifies(one, other))
+
+
 @rewrite
 def propagate_load_address(op: util.AnyIndirectLoad, rw: Rewriter) -> None:
     """Load directly from a global whose address is known.
+
+    Stricter: a direct load needs a type that fits the global's, and an indirect one does not.
 
     Before:
         util.global private mutable @g : i32
@@ -119,7 +126,9 @@ def propagate_load_address(op: util.AnyIndirectLoad, rw: Rewriter) -> None:
           return %x : i32
         }
     """
-    if address := rw.producer(op.address, util.AnyAddress):
+    address = rw.producer(op.address, util.AnyAddress)
+    target = address and _global(address, rw)[0]
+    if address and (not target or _can_load(target.type, op.result.type)):
         load = util.Load if isinstance(op, util.IndirectLoad) else util.VariableLoad
         style = op.form.style._replace(name=load.names[0], properties=None if load is util.Load else frozenset())
         rw.replace(

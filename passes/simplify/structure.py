@@ -105,4 +105,6 @@ def fold_known_dim(op: memref.Dim | tensor.Dim, rw: Rewriter) -> None:
     if (size := type.shape[index]) is not None:
         rw.replace(op, rw.index(size))
     elif made := rw.producer(op.source, memref.Allocation) or rw.producer(op.source, tensor.Empty):
-        rw.replace(op, made.sizes[type.dynamic_dimensions.index(index)])
+        given = made.sizes[type.dynamic_dimensions.index(index)]
+        if (rw.integer_of(given) or 0) >= 0:
+            rw.replace(op, given)

@@ -3,6 +3,7 @@
 import pytest
 from support import corpus, rows
 
+import irstore
 from irstore import run
 
 FOLDS = {
@@ -46,3 +47,17 @@ def test_only_the_reshape_that_changes_a_shape_is_left_of_the_tensor_ops(store):
     output = canonicalized(corpus("iree-legacy/2021-01-flow/tensor_folding.mlir"), store)
     assert output.count("flow.tensor.") == 1
     assert "dense<[[[18, 19, 2], [20, 21, 5], [22, 23, 8]], [[24, 25, 11], [26, 27, 14], [28, 29, 17]]]>" in output
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("flow.variable @g dense<1> : tensor<i32>\nfunc @f(%x: tensor<i32>) {\n  flow.variable.store %x, @g : tensor<i32>\n  return\n}", "3:27: error: the symbol @g is not mutable"),
+        ("flow.variable @g init(@f) : i32\nfunc @f(i32) -> i32", "1:23: error: the symbol @f must take nothing"),
+        ("flow.variable @g init(@f) : i32\nfunc @f() -> f32", "return the variable's type"),
+        ('"flow.variable"() {sym_name = "g", type = i32, initializer = @f, initial_value = 1 : i32} : () -> ()', "cannot have both"),
+    ],
+)  # fmt: skip
+def test_a_variable_is_verified(text, message):
+    with pytest.raises(irstore.InputError, match=message):
+        irstore.read(text)

@@ -177,3 +177,57 @@ def test_a_function_in_an_unknown_op_may_mean_another_global():
     load = function("%x = util.global.load @g : i32\nreturn %x : i32", results="i32")
     text = f'util.global private @g = 1 : i32\n"some.table"() ({{\n{load}}}) : () -> ()\n'
     assert "global.load" in rewritten(text, "flow-canonicalize")
+
+
+T = "tensor<4xf32>"
+INSERT = f"%u = tensor.insert %x into {{}}[%i] : {T}"
+# What comes before the clone, what comes after it, and whether the clone can go.
+THROUGH_A_TENSOR = {
+    "a read": ("", f"%u = tensor.extract %w[%i] : {T}", True),
+    "a write to another tensor": ("", INSERT.format("%t"), True),
+    "a write before": (INSERT.format("%w"), "", True),
+    "a write": ("", INSERT.format("%w"), False),
+    "a second write": (f"%v = tensor.insert %x into %w[%i] : {T}", INSERT.format("%v"), False),
+    "a write to what a branch yields": (f"%v = scf.if %p -> {T} {{\nscf.yield %w : {T}\n}} else {{\nscf.yield %t : {T}\n}}", INSERT.format("%v"), False),
+    "a materialization": ("", f"%u = bufferization.materialize_in_destination %t in %w : ({T}, {T}) -> {T}", False),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("filler", [0, 200])
+@pytest.mark.parametrize(("before", "between", "fires"), THROUGH_A_TENSOR.values(), ids=THROUGH_A_TENSOR)
+def test_the_users_of_a_writable_tensor_may_write_its_buffer(before, between, fires, filler):
+    inner = f"""{padding(filler, buffer="%private")}{before}
+        %c = bufferization.clone %m : {M} to {M}
+        {between}
+        %r = memref.load %c[%i] : {M}
+        memref.dealloc %c : {M}
+        "some.use"(%u, %r) : ({"f32" if "extract" in between else T}, f32) -> ()"""
+    body = f"{PROLOGUE}%w = bufferization.to_tensor %m restrict writable : {M} to {T}\n{loop(inner)}\nreturn"
+    assert ("bufferization.clone" not in rewritten(function(body, ARGUMENTS))) == fires
+
+
+BUFFER = f"%b = bufferization.to_buffer %t : {T} to {M}\n"
+# The pass, the ops, and the type of their result.
+INVALID = {
+    "a load out of bounds": ("default", f"%k = arith.constant 9 : index\n{BUFFER}%r = memref.load %b[%k] : {M}", "f32"),
+    "no such dimension of a buffer": ("default", f"%k = arith.constant 1 : index\n{BUFFER}%r = memref.dim %b, %k : {M}", "index"),
+    "no such dimension of a tensor": ("default", f"%k = arith.constant -1 : index\n%u = bufferization.to_tensor %m : {M} to {T}\n%r = tensor.dim %u, %k : {T}", "index"),
+    "a negative size": ("default", "%k = arith.constant 0 : index\n%n = arith.constant -3 : index\n%e = tensor.empty(%n) : tensor<?xf32>\n%r = tensor.dim %e, %k : tensor<?xf32>", "index"),
+    "a clone of another size": ("default", f"%c = memref.cast %m : {M} to memref<?xf32>\n%r = bufferization.clone %c : memref<?xf32> to memref<5xf32>", "memref<5xf32>"),
+    "a negative size in flow": ("flow-to-hal", f"%n = arith.constant -1 : index\n%u = tensor.cast %t : {T} to tensor<?xf32>\n%r = flow.tensor.load %u[%i] : tensor<?xf32>{{%n}}", "f32"),
+    "a load of another type": ("flow-canonicalize", "%a = util.global.address @g : !util.ptr<f32>\n%r = util.global.load.indirect %a : !util.ptr<f32> -> f32", "f32"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("pipeline", "ops", "type"), INVALID.values(), ids=INVALID)
+def test_an_op_that_is_plainly_invalid_is_left_alone(pipeline, ops, type):
+    text = "util.global private @g = 1 : i32\n" + function(f"{ops}\nreturn %r : {type}", ARGUMENTS, type)
+    assert rewritten(text, pipeline) == rewritten(text, "none")
+
+
+def test_a_rebuilt_terminator_keeps_its_location():
+    body = f"""%r:2 = flow.dispatch.region -> ({T}, {T}) {{
+          flow.return %t, %t : {T}, {T} loc("return")
+        }} loc("closure")
+        return %r#1 : {T}"""
+    assert f': {T} loc("return")' in rewritten(function(body, ARGUMENTS, T), "flow-canonicalize")

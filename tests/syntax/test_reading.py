@@ -69,6 +69,35 @@ ODD_BUT_VALID = {
     "a quoted key": '"func.func"() <{function_type = () -> (), "sym_name" = "g", sym_visibility = "private"}> ({}) : () -> ()\n' + function("call @g() : () -> ()\nreturn"),
     "false as a memory space": function("return %m : memref<4xf32>", "%m: memref<4xf32, false>", "memref<4xf32>"),
     "zeros before a result's number": function('%r:2 = "some.pair"() : () -> (i1, i32)\nreturn %r#01, %r#00 : i32, i1', results="(i32, i1)"),
+    "statements of emitc": """emitc.func @f(%p: i1, %n: index) {
+  %v = "emitc.variable"() <{value = #emitc.opaque<"">}> : () -> !emitc.lvalue<i32>
+  if %p {
+  }
+  %a = arith.addi %n, %n : index
+  if %p {
+  }
+  %t = arith.constant true
+  for %i = %n to %n step %n {
+  }
+  %k = arith.constant 1 : i32
+  do {
+    verbatim ";"
+  } while {
+    %r = expression %p : (i1) -> i1 {
+      %q = logical_not %p : i1
+      yield %q : i1
+    }
+    yield %r : i1
+  }
+  return
+}""",
+    "a clause in the column of an op that binds names": function("""  gpu.launch blocks(%a, %b, %c) in (%d = %n, %e = %n, %f = %n)
+  threads(%g, %h, %i) in (%j = %n, %k = %n, %l = %n)
+  dynamic_shared_memory_size %s {
+    "some.use"(%a, %j) : (index, index) -> ()
+    gpu.terminator
+  }
+  return""", "%n: index, %s: i32"),
     "an alias of digits in a dialect's text": "!0 = i32\nfunc.func private @f(!llvm.struct<(!0)>)\n",
 }  # fmt: skip
 
@@ -76,6 +105,18 @@ ODD_BUT_VALID = {
 @pytest.mark.parametrize("text", ODD_BUT_VALID.values(), ids=ODD_BUT_VALID)
 def test_odd_text_comes_back_as_the_same_ir(text):
     assert compile_with("mlir-opt-22", printed(text)) == compile_with("mlir-opt-22", text)
+
+
+def test_a_loop_of_stablehlo_as_the_compiler_prints_it():
+    loop = """%r = stablehlo.while(%i = %x) : tensor<i1>
+         cond {
+          stablehlo.return %i : tensor<i1>
+        } do {
+          stablehlo.return %i : tensor<i1>
+        }
+        return %r : tensor<i1>"""
+    text = compile_with("iree-opt", function(loop, "%x: tensor<i1>", "tensor<i1>"))
+    assert compile_with("iree-opt", printed(text)) == text
 
 
 @pytest.mark.parametrize("name", ["0", "12", "a", "_", "$a", "-a", "a-1"])
@@ -163,6 +204,14 @@ def test_a_big_region_prints_and_reads_back_as_the_same_module():
     text = function(f"  scf.if %p {{\n{padding(300)}  }}\n  return", "%p: i1, %x: f32, %out: memref<f32>")
     assert irstore.read(printed(text)).hash == irstore.read(text).hash
     assert compile_with("mlir-opt-22", printed(text)) == compile_with("mlir-opt-22", text)
+
+
+def test_the_body_of_a_linalg_op_with_an_unfamiliar_op_prints_and_reads_back_as_the_same_module():
+    body = (
+        "linalg.generic outs(%m : memref<i64>) {\n^bb0(%x: i64):\n%0 = llvm.sub %x, %x : i64\nlinalg.yield %0 : i64\n}"
+    )
+    text = function(f"{body}\nreturn", "%m: memref<i64>")
+    assert irstore.read(printed(text)).hash == irstore.read(text).hash
 
 
 def test_an_empty_file_is_an_empty_module():
