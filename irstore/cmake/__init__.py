@@ -1,0 +1,1 @@
+"""Holds Irstore.cmake, which `irstore --cmake-dir` points to."""
