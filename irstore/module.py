@@ -13,7 +13,7 @@ from .runner.settings import Settings
 from .store.decoding import decode_whole
 from .store.encoding import texts_in
 from .store.frame import alias_lines
-from .store.nodes import Container, Nodes, Unit
+from .store.nodes import Container, Nodes, Unit, own_unit
 from .store.printing import definitions_of, print_module, print_unit
 from .store.session import Session
 from .syntax.limits import allow_deep_recursion
@@ -65,8 +65,8 @@ class Module:
         path = self._path(symbol)
         scope = _member_at(root, path[:-1])
         assert isinstance(scope, Container)
-        others = {each.symbol if isinstance(each, Unit) else each.shell.symbol for each in scope.members}
-        if unit.symbol and unit.symbol in others - {self.unit(symbol).symbol}:
+        is_renamed = unit.symbol != self.unit(symbol).symbol
+        if unit.symbol and is_renamed and any(own_unit(each).symbol == unit.symbol for each in scope.members):
             raise Error(f"the symbol @{brief(unit.symbol)} would be defined twice")
         named = resources_named("\n".join(texts_in(self.nodes.bodies(unit.body))))
         by_key = resources_by_key(self.nodes, resources)

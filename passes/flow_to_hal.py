@@ -9,6 +9,8 @@ from irstore.ir.graph import Operation, Value
 from irstore.ir.types import INDEX, Shaped, as_shaped
 from irstore.rewrite import Pass, Rewriter, rewrite
 
+from ._buffers import is_out_of_range
+
 # IREE packs i4, and its VM cannot load f16 or bf16.
 _WIDTHS = {"i1": 1, "i8": 1, "i16": 2, "i32": 4, "f32": 4, "i64": 8, "f64": 8}
 _HOST_FUNCTIONS = ("func.func", "func", "util.func", "util.initializer")
@@ -97,10 +99,8 @@ def _lowerable(text: str, dims: list[Value], indices: list[Value] | None, rw: Re
         if len(indices) != len(type.shape):
             return None
         dynamic = map(rw.integer_of, dims)
-        for index, size in zip(map(rw.integer_of, indices), type.shape, strict=True):
-            known = next(dynamic) if size is None else size
-            if index is not None and (index < 0 or (known is not None and index >= known)):
-                return None
+        if is_out_of_range(indices, [next(dynamic) if size is None else size for size in type.shape], rw):
+            return None
     around = [name for name in rw.enclosing_names() if not name.startswith("scf.")]
     return type if around[0] in _HOST_FUNCTIONS and by_name.EXECUTABLES.isdisjoint(around) else None
 

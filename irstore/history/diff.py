@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from .. import api
 from ..errors import Error
 from ..module import Module
-from ..store.nodes import Container, Unit
+from ..store.nodes import Container, Unit, own_unit
 from ..store.printing import print_unit
 from .runs import find_run, records
 
@@ -42,7 +42,7 @@ def units_by_name(member: Unit | Container, prefix: str = "") -> dict[str, Unit]
         return {"the module": member}
     units, seen = {prefix.removesuffix("::") or "the module": member.shell}, Counter[str]()
     for each in member.members:
-        symbol = (each if isinstance(each, Unit) else each.shell).symbol
+        symbol = own_unit(each).symbol
         seen[name := prefix + (f"@{symbol}" if symbol else "unnamed")] += 1
         name += f" {seen[name]}" * (seen[name] > 1 or not symbol)
         units |= {name: each} if isinstance(each, Unit) else units_by_name(each, name + "::")

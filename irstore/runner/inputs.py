@@ -10,7 +10,7 @@ from ..ir.graph import Operation
 from ..rewrite.editor import counts_json
 from ..store.encoding import census
 from ..store.hashing import digest_of, key_of
-from ..store.nodes import Container, Nodes, Unit
+from ..store.nodes import Container, Nodes, Unit, own_unit
 from ..syntax.forms import op_name
 from ..syntax.outline import Outline, Piece
 from ..syntax.source import Source
@@ -123,9 +123,9 @@ class StoredInput:
         members = self.layout.add_tree(
             root,
             lambda member: member.members if isinstance(member, Container) else None,
-            lambda member: op_name(nodes.body(_own_unit(member).body).forms[0][0]),
+            lambda member: op_name(nodes.body(own_unit(member).body).forms[0][0]),
         )
-        self.units = list(map(_own_unit, members))
+        self.units = list(map(own_unit, members))
         self.world = World({}, {})
         self._nodes = nodes
 
@@ -148,10 +148,6 @@ class StoredInput:
 
     def rewrite_error(self, position: int, message: str, line: int) -> Error:
         return RewriteError(f"@{self.units[position].symbol}: error: {message}")
-
-
-def _own_unit(member: Unit | Container) -> Unit:
-    return member if isinstance(member, Unit) else member.shell
 
 
 def first_member(nodes: Nodes, start: Start, is_container: bool) -> Member:

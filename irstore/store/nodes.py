@@ -85,7 +85,7 @@ class Nodes:
 
     def put_container(self, container: Container) -> bytes:
         members = [member if isinstance(member, Unit) else self.put_container(member) for member in container.members]
-        ends = chunk_ends([(each if isinstance(each, Unit) else each.shell).symbol for each in container.members])
+        ends = chunk_ends([own_unit(each).symbol for each in container.members])
         chunks = [self.put("members", members[start:end]) for start, end in zip([0, *ends], ends, strict=False)]
         return self.put("container", container.shell, chunks)
 
@@ -106,6 +106,10 @@ class Nodes:
     def module(self, digest: bytes) -> tuple[Unit | Container, list[bytes]]:
         _, _, root, resources = self.get(digest, "module")
         return self.member(root), resources
+
+
+def own_unit(member: Unit | Container) -> Unit:
+    return member if isinstance(member, Unit) else member.shell
 
 
 def units_of(member: Unit | Container) -> Iterator[Unit]:

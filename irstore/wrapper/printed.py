@@ -39,10 +39,10 @@ def take_apart(output: bytes) -> tuple[Part, list[Part], tuple[bytes, bytes]]:
         root, aliases, resources = outline(output, guess=True)
     except TextError:
         raise CacheWhole("the tool's output cannot be cut into members") from None
-    if root.members and not root.implicit and output.startswith(b'"', root.spans[0][0]):
-        raise CacheWhole("the tool fell back to the generic form, as it does for IR that does not verify")
     if root.implicit or not root.members:
         raise CacheWhole("the tool's output is not a module of symbols")
+    if output.startswith(b'"', root.spans[0][0]):
+        raise CacheWhole("the tool fell back to the generic form, as it does for IR that does not verify")
     values: dict[bytes, bytes] = {}
     nested: set[bytes] = set()
     for name, (start, end) in aliases.items():
