@@ -32,7 +32,21 @@ output_option = click.option(
 
 def open_store(db: str | None) -> "irstore.Store":
     context = click.get_current_context()
-    return context.with_resource(irstore.Store(db or context.find_root().params.get("db"), warn=warn))
+    store = context.with_resource(irstore.Store(db or context.find_root().params.get("db"), warn=warn))
+    if not store.database.exists():
+        _load_sqlite_utils()
+    return store
+
+
+def _load_sqlite_utils() -> None:
+    """It will create the store. Left alone it imports numpy and pandas too, which take three times as long."""
+    hidden = [name for name in ("numpy", "pandas") if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]  # None makes an import fail
+    try:
+        import_module("sqlite_utils")
+    finally:
+        for name in hidden:
+            del sys.modules[name]
 
 
 def warn(message: str) -> None:

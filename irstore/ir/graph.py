@@ -8,9 +8,14 @@ An op that a rewrite made has the origin `~step`.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import repeat
+from types import MappingProxyType
+from typing import cast
 
 from .form import Form
+
+# Most values have no use, and share this until they get one.
+NO_USES = cast("dict[tuple[Operation | Seal, int], None]", MappingProxyType({}))
+_blank = object.__new__
 
 
 class Value:
@@ -23,8 +28,7 @@ class Value:
         self.op = op
         self.name: str | None = None  # kept only where custom syntax might read it
         self.origin = 0
-        # An ordered set of (user, operand position). Filled in when rewriting starts.
-        self.uses: dict[tuple[Operation | Seal, int], None] = {}
+        self.uses = NO_USES  # an ordered set of (user, operand position), filled in when rewriting starts
 
     @property
     def is_used(self) -> bool:
@@ -48,8 +52,13 @@ class Operation:
         self.form = form
         self.operands = operands  # in the order of its text
         self.origin = origin
-        types = form.result_types
-        self.results = [Value(types[0], self)] if len(types) == 1 else list(map(Value, types, repeat(self)))
+        results: list[Value] = []
+        for type in form.result_types:  # as `Value(type, self)`, which takes half as long again
+            value = _blank(Value)
+            value.type, value.op, value.name = type, self, None
+            value.origin, value.uses = 0, NO_USES
+            results.append(value)
+        self.results = results
         self.regions: Sequence[Region] = ()
         self.successors: Sequence[Block] = ()
         self.block = block

@@ -8,7 +8,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from ..ir.form import LASTING
-from ..ir.graph import Block, Operation, Region, Seal, Value, flatten
+from ..ir.graph import NO_USES, Block, Operation, Region, Seal, Value, flatten
 from .context import Context
 
 # One application of a rewrite: the pass, the rewrite, the op's name, by how many the ops of each name grew
@@ -100,6 +100,8 @@ class Editor:
         for op in ops:
             index = 0
             for value in op.operands:
+                if value.uses is NO_USES:
+                    value.uses = {}
                 value.uses[op, index] = None
                 if not value.type:  # an opaque op's result has the type that its users give it
                     value.type = op.form.operand_types[index]
@@ -136,6 +138,8 @@ class Editor:
 
     def link(self, user: Operation | Seal) -> None:
         for index, value in enumerate(user.operands):
+            if value.uses is NO_USES:
+                value.uses = {}
             value.uses[user, index] = None
         if self.altered is not None:
             self._note([user])
@@ -201,8 +205,10 @@ class Editor:
                 self.touched[user] = None
         if self.altered is not None:
             self._note(user for user, _ in old.uses)
+        if new.uses is NO_USES:
+            new.uses = {}
         new.uses.update(old.uses)
-        old.uses = {}
+        old.uses = NO_USES
         self.changes += 1
 
     def record(self, pass_name: str, rewrite: str, op: Operation) -> None:
