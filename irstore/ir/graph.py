@@ -147,14 +147,15 @@ class Block:
         before.previous = op
 
     def remove(self, op: Operation) -> None:
-        if op.previous is None:
-            self.first = op.next
+        previous, following = op.previous, op.next
+        if previous is None:
+            self.first = following
         else:
-            op.previous.next = op.next
-        if op.next is None:
-            self.last = op.previous
+            previous.next = following
+        if following is None:
+            self.last = previous
         else:
-            op.next.previous = op.previous
+            following.previous = previous
         op.block = op.previous = op.next = None
 
 

@@ -3,7 +3,8 @@
 from functools import lru_cache
 
 from ..dialects import arith, by_name
-from ..ir.attributes import as_constant, identity
+from ..ir.attributes import Constant, as_constant, identity
+from ..ir.form import Form
 from ..ir.graph import Block, Operation
 from .editor import Editor
 
@@ -16,8 +17,23 @@ def home_of(op: Operation) -> Block:
     return block if block.region.op.form.name in by_name.ENTRY_ONLY_BRANCHES else block.region.open_blocks[0]
 
 
-def is_plain_constant(op: Operation) -> bool:
-    return type(op) is arith.Constant and len(op.form.attributes) == 1
+@lru_cache(maxsize=4096)
+def constant_in(form: Form, type: str) -> Constant | None:
+    constant = as_constant(form.attributes["value"])
+    return constant if constant and constant.type == type else None
+
+
+@lru_cache(maxsize=4096)
+def integer_in(form: Form, type: str) -> int | None:
+    constant = constant_in(form, type)
+    return constant.integer if constant else None
+
+
+@lru_cache(maxsize=4096)
+def plain_key(form: Form) -> object:
+    """None unless it is an `arith.constant` with no other attribute."""
+    is_plain = form.op_class is arith.Constant and len(form.attributes) == 1
+    return constant_key(form.attributes["value"]) if is_plain else None
 
 
 @lru_cache(maxsize=4096)
@@ -33,14 +49,17 @@ class Pool:
         self.block = block
         self._by_key: dict[object, Operation] = {}
         self._placed: list[Operation] = []
-        for op in block:
-            if not is_plain_constant(op):
-                break
-            self._by_key.setdefault(constant_key(op.form.attributes["value"]), op)
+        op = block.first
+        while op is not None and (key := plain_key(op.form)) is not None:
+            self._by_key.setdefault(key, op)
             self._placed.append(op)
+            op = op.next
 
     def find(self, attribute: str) -> Operation | None:
-        op = self._by_key.get(constant_key(attribute))
+        return self.with_key(constant_key(attribute))
+
+    def with_key(self, key: object) -> Operation | None:
+        op = self._by_key.get(key)
         return op if op and op.block else None
 
     def add(self, op: Operation, editor: Editor) -> None:

@@ -61,16 +61,14 @@ class Driver:
         self.rewriter.options, self.rewriter.notes, started = each.options, {}, time.perf_counter_ns()
         if each.definition.survey:
             each.definition.survey(self.rewriter)
-        for op in editor.contents()[0]:
-            if op.block and each.by_class[type(op)]:
-                self._try(each, op)
+        self._visit(each, editor.contents()[0])
         self.nanoseconds[each.name] += time.perf_counter_ns() - started
         if self.after_pass:
             self.after_pass(each)
 
     def _visit_all(self, each: Configured, find_dead: bool) -> None:
         """Once the dead ops have been found, an op can die only by a change, which touches it."""
-        editor, by_class, erases_dead = self.editor, each.by_class, each.erases_dead
+        editor, by_class = self.editor, each.by_class
         self.rewriter.options, before, started = each.options, editor.changes, time.perf_counter_ns()
         if find_dead:
             work = [
@@ -83,16 +81,7 @@ class Driver:
             self._wanted[each] = len(editor.all_ops), work
         while work:
             editor.touched = {}
-            for op in work:
-                if op.block is None:
-                    continue
-                if op.form.erasable and not op.results[0].uses and erases_dead and self._is_dead(op):
-                    if self.limit is not None:
-                        self._check_limit(self.limit)
-                    editor.erase(op)
-                    editor.record(each.name, ERASE_DEAD_OP, op)
-                elif by_class[type(op)]:
-                    self._try(each, op)
+            self._visit(each, work)
             work = list(editor.touched)
         self.nanoseconds[each.name] += time.perf_counter_ns() - started
         if self.after_pass and editor.changes != before:
@@ -104,27 +93,38 @@ class Driver:
                 return False
         return not op.regions or not self.rewriter.effects.of(op) & LASTING
 
-    def _try(self, each: Configured, op: Operation) -> None:
-        editor = self.editor
-        if editor.has_pins and editor.is_pinned(op.results):
-            return
-        if self.limit is not None:
-            self._check_limit(self.limit)
-        self.rewriter.op, before = op, editor.changes
-        for candidate in each.by_class[type(op)]:
-            try:
-                candidate.apply(op, self.rewriter)
-            except Error:
-                raise
-            except Exception as error:
-                raise failure(each, candidate, op, f"raised {type(error).__name__}: {brief(str(error))}") from error
-            if editor.changes != before:
-                editor.record(each.name, candidate.name, op)
-                if len(editor.steps) > self._most_steps:
-                    raise failure(
-                        each, candidate, op, f"never settles: it still applies after {self._most_steps} steps"
-                    )
-                return
+    def _visit(self, each: Configured, ops: list[Operation]) -> None:
+        """Erase each op that is dead, and apply to any other the first rewrite that changes something."""
+        rewriter, editor, limit = self.rewriter, self.editor, self.limit
+        by_class, erases_dead = each.by_class, each.erases_dead
+        for op in ops:
+            if op.block is None:
+                continue
+            if op.form.erasable and not op.results[0].uses and erases_dead and self._is_dead(op):
+                if limit is not None:
+                    self._check_limit(limit)
+                editor.erase(op)
+                editor.record(each.name, ERASE_DEAD_OP, op)
+                continue
+            candidates = by_class[type(op)]
+            if not candidates or (editor.has_pins and editor.is_pinned(op.results)):
+                continue
+            if limit is not None:
+                self._check_limit(limit)
+            rewriter.op, before = op, editor.changes
+            for candidate in candidates:
+                try:
+                    candidate.apply(op, rewriter)
+                except Error:
+                    raise
+                except Exception as error:
+                    raise failure(each, candidate, op, f"raised {type(error).__name__}: {brief(str(error))}") from error
+                if editor.changes != before:
+                    editor.record(each.name, candidate.name, op)
+                    if len(editor.steps) > self._most_steps:
+                        what = f"never settles: it still applies after {self._most_steps} steps"
+                        raise failure(each, candidate, op, what)
+                    break
 
     def _check_limit(self, limit: int) -> None:
         if len(self.editor.steps) >= limit:

@@ -3,8 +3,9 @@
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import takewhile
+from operator import is_not
 from typing import NamedTuple
 
 from ..ir.form import LASTING
@@ -39,6 +40,11 @@ def _change(made: tuple[str, ...], erased: tuple[str, ...]) -> str:
     counts = Counter(made)
     counts.subtract(erased)
     return counts_json(counts)
+
+
+@lru_cache(maxsize=4096)
+def _one_fewer(name: str) -> str:
+    return counts_json({name: -1})
 
 
 class Editor:
@@ -97,17 +103,19 @@ class Editor:
         ops: list[Operation] = []
         seals: list[Seal] = []
         self._gather(regions, ops, seals)
+        visited = self.visited
         for op in ops:
+            visited.append(op.origin)
             index = 0
             for value in op.operands:
                 if value.uses is NO_USES:
-                    value.uses = {}
-                value.uses[op, index] = None
+                    value.uses = {(op, index): None}
+                else:
+                    value.uses[op, index] = None
                 if not value.type:  # an opaque op's result has the type that its users give it
                     value.type = op.form.operand_types[index]
                 index += 1  # noqa: SIM113 (this loop is hot, and enumerate is slower for short lists)
         self.all_ops += ops
-        self.visited += [op.origin for op in ops]
         opener = self._open
         for seal in seals:
             seal.opener = opener
@@ -121,7 +129,8 @@ class Editor:
     def _gather(self, regions: Sequence[Region], ops: list[Operation], seals: list[Seal]) -> None:
         """As `flatten`, but opens the leaves that are not inert."""
         for region in regions:
-            self.has_pins |= region.op.form.may_shadow
+            if region.op.form.may_shadow:
+                self.has_pins = True
             if seal := region.seal:
                 if not seal.is_leaf or (self._is_inert and self._is_inert(seal.digest)):
                     seals.append(seal)
@@ -150,9 +159,11 @@ class Editor:
             self.altered.setdefault(user if isinstance(user, Operation) else user.region.op, False)
 
     def unlink(self, user: Operation | Seal) -> None:
-        for index, value in enumerate(user.operands):
+        index = 0
+        for value in user.operands:
             uses = value.uses
             del uses[user, index]
+            index += 1  # noqa: SIM113 (as in `_link`)
             if not uses and value.op:
                 self.touched[value.op] = None
 
@@ -174,15 +185,16 @@ class Editor:
         self.changes += 1
 
     def erase(self, op: Operation) -> None:
-        assert op.block
-        if op.form.effects & LASTING or op.regions:  # the ops around it may be dead now
-            self.touched.update(dict.fromkeys(takewhile(lambda each: each is not self.root, op.ancestors())))
-        op.block.remove(op)
-        self._erased.append(op.form.name)
-        if op.operands:
+        block, form, regions = op.block, op.form, op.regions
+        assert block
+        if (form.effects & LASTING or regions) and block.region.op is not self.root:  # those around may be dead now
+            self.touched.update(dict.fromkeys(takewhile(partial(is_not, self.root), op.ancestors())))
+        block.remove(op)
+        self._erased.append(form.name)
+        if form.operand_count:
             self.unlink(op)
-        if op.regions:
-            self._discard(op.regions)
+        if regions:
+            self._discard(regions)
         self.changes += 1
 
     def _discard(self, regions: Sequence[Region]) -> None:
@@ -216,6 +228,8 @@ class Editor:
         self.steps.append((pass_name, rewrite, op.form.name, self.take_change(), op.origin))
 
     def take_change(self) -> str:
+        if not self._made and len(self._erased) == 1:  # as in most steps
+            return _one_fewer(self._erased.pop())
         change = _change(tuple(self._made), tuple(self._erased))
         self._made, self._erased = [], []
         return change

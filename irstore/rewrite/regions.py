@@ -109,6 +109,7 @@ def scaffold(ancestors: Sequence[Ancestor]) -> Region:
     innermost = region = Region()
     for ancestor in ancestors:
         form = Form("", 0, Style(ancestor.name, ancestor.generic))
+        form.op_class = Operation
         form.holds_constants, form.may_isolate = ancestor.holds_constants, ancestor.may_isolate
         op = Operation(form, [])
         op.adopt([region])

@@ -12,7 +12,7 @@ from ..ir.attributes import UNIT, Constant, as_constant
 from ..ir.form import Style
 from ..ir.graph import Block, Operation, Region, Value
 from ..syntax import builder
-from .constants import Pool, home_of, is_plain_constant
+from .constants import Pool, constant_in, home_of, integer_in, plain_key
 from .context import Captured, Context, CrossesBoundary, Symbol
 from .editor import Editor
 from .effects import Effects
@@ -41,13 +41,14 @@ class Rewriter:
         self.effects = Effects(self.editor, whole_function)
         self.options: Mapping[str, str] = {}
         self.notes: dict[Any, Any] = {}  # the pass's own, for one sweep of one function
-        self._pools: dict[Block, Pool] = {}
+        self._pools: dict[Block | None, Pool] = {}
 
     def producer(self, value: Value, op_class: type[AnyOp]) -> AnyOp | None:
         """The op that defines the value, if it is of this class and its operands may be used from here."""
-        if isinstance(value.op, op_class):
-            return value.op if self.can_see(value.op.block) else None
-        if isinstance(value, Captured) and value.facts.producer and self.can_see(None):
+        op = value.op
+        if isinstance(op, op_class):
+            return op if op.block is self.op.block or self.can_see(op.block) else None
+        if op is None and isinstance(value, Captured) and value.facts.producer and self.can_see(None):
             classes = declare.DECLARED.get(value.facts.producer, [Operation])
             if any(issubclass(each, op_class) for each in classes):
                 raise CrossesBoundary
@@ -67,15 +68,14 @@ class Rewriter:
 
     def constant_of(self, value: Value) -> Constant | None:
         """The integer, float or dense constant that the value is."""
-        if isinstance(value.op, arith.ConstantLike):
-            constant = as_constant(value.op.form.attributes["value"])
-            return constant if constant and constant.type == value.type else None
-        if isinstance(value, Captured) and value.facts.constant:
-            return as_constant(value.facts.constant)
-        return None
+        if op := value.op:
+            return constant_in(op.form, value.type) if isinstance(op, arith.ConstantLike) else None
+        return as_constant(value.facts.constant) if isinstance(value, Captured) and value.facts.constant else None
 
     def integer_of(self, value: Value) -> int | None:
         """Signed: `true` is -1."""
+        if op := value.op:
+            return integer_in(op.form, value.type) if isinstance(op, arith.ConstantLike) else None
         constant = self.constant_of(value)
         return constant.integer if constant else None
 
@@ -148,19 +148,19 @@ class Rewriter:
 
     def hoist_constant(self, op: arith.Constant) -> None:
         """Move it to where a needed constant goes, or replace it by an equal one that is there."""
-        if is_plain_constant(op):
+        if (key := plain_key(op.form)) is not None:
             pool = self.pool(op)
-            if (equal := pool.find(op.form.attributes["value"])) is None:
+            if (equal := pool.with_key(key)) is None:
                 pool.add(op, self.editor)
             elif equal is not op:
                 self.editor.replace_uses(op.results[0], equal.results[0])
                 self.editor.erase(op)
 
     def pool(self, near: Operation) -> Pool:
-        block = home_of(near)
-        if block not in self._pools:
-            self._pools[block] = Pool(block)
-        return self._pools[block]
+        if (pool := self._pools.get(near.block)) is None:  # a block that has one is its own ops' home
+            block = home_of(near)
+            pool = self._pools.get(block) or self._pools.setdefault(block, Pool(block))
+        return pool
 
     def replace(self, op: Operation, new: Operation | Value | Sequence[Value]) -> None:
         """Give the users of its results these values instead, and erase it."""
