@@ -2,7 +2,7 @@
 
 import re
 
-STRING = r'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"'
+STRING = r'"[^"\\\n]*+(?>\\.[^"\\\n]*+)*+"'
 BARE_NAME = re.compile(r"[A-Za-z_][\w$.]*", re.ASCII)
 _STRUCTURE = re.compile(rf"{STRING}|->|[<>]=|[][(){{}}<>,:]")
 _ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|.)")

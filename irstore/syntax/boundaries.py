@@ -13,7 +13,7 @@ from ..ir.text import STRING
 from .lexer import NAME, SKIP, closing, is_type, is_word, next_token, skip
 
 _RESULT = rf"%{NAME}(?:{SKIP}:{SKIP}\d+)?{SKIP}"
-_RESULTS = rf"{_RESULT}(?:,{SKIP}{_RESULT})*+={SKIP}"
+_RESULTS = rf"{_RESULT}(?>,{SKIP}{_RESULT})*+={SKIP}"
 _QUALIFIED = rf"[A-Za-z_][\w$]*+\.[\w$]|{STRING}\s*\("
 RESULTS = re.compile(_RESULTS, re.ASCII)
 

@@ -10,7 +10,7 @@ from .lines import split_names
 from .verifier import find_fault
 
 # Whole lines without braces, strings or comments, and then the closing brace.
-_SMALL = re.compile(r"(?=\n *+[%^])(?:\n *+[\w%^][ !#-.0-z]{0,300}+){1,65}+\n *+\}", re.ASCII)
+_SMALL = re.compile(r"(?=\n *+[%^])(?>\n *+[\w%^][ !#-.0-z]{0,300}+){1,65}+\n *+\}", re.ASCII)
 _LONGEST = 20_000
 
 

@@ -6,7 +6,8 @@ from ..errors import TextError
 from ..ir.text import STRING
 from .limits import MAX_BRACKET_DEPTH
 
-SKIP = r"[ \t\r\n]*+(?://[^\n]*+[ \t\r\n]*+)*+"
+# A group under `*+` must be atomic, `(?>...)`: before 3.11.5, Python keeps what its failed last turn matched.
+SKIP = r"[ \t\r\n]*+(?>//[^\n]*+[ \t\r\n]*+)*+"
 NAME = r"(?:[0-9]++|[A-Za-z$._-][A-Za-z0-9_$.-]*+)"
 VALUE = rf"%{NAME}(?:[ \t]*+#[0-9]++|)"  # an empty branch is faster than `?`
 SHAPED_HEADS = ("memref", "tensor", "vector")
@@ -19,7 +20,7 @@ ATOM_HEADS = frozenset(
 def _angled(depth: int) -> str:
     """Plain, shallow angle brackets. `closing` takes the rest."""
     inner = f"|{_angled(depth - 1)}" if depth else ""
-    return rf'<(?!=)(?:[^<>{{}}"/-]++|->?{inner})*+>(?!=)'
+    return rf'<(?!=)(?>[^<>{{}}"/-]++|->?{inner})*+>(?!=)'
 
 
 TOKEN = re.compile(

@@ -19,7 +19,7 @@ from .spelling import Verbatim
 
 Span = tuple[int, int]
 
-_ALIAS = re.compile(rf'([#!]{NAME}){SKIP}={SKIP}(loc\((?:[^()"\n/]++|{STRING})*+\))?', re.ASCII)
+_ALIAS = re.compile(rf'([#!]{NAME}){SKIP}={SKIP}(loc\((?>[^()"\n/]++|{STRING})*+\))?', re.ASCII)
 _NEXT_ITEM = re.compile(rf"\n{SKIP}(?={STARTS_ITEM}|[#!][\w$.-]+ =|\{{-#)", re.ASCII)
 _NAME = re.compile(r'"?([\w$.]*)', re.ASCII)
 _BRACE = re.compile(rf'{STRING}|//.*|[{{}}"]|[#!](?!(?<=\w#)\d){NAME}<', re.ASCII)

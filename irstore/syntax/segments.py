@@ -14,7 +14,7 @@ from .spelling import Spelling
 
 _RESULT = re.compile(rf"//.*|(%{NAME})(?:\s*:\s*(\d+))?", re.ASCII)
 # Values, or one simple type again and again, each with its comma.
-_RUN = re.compile(rf"(?:%{NAME}(?:#\d+)?, ){{2,}}+|((?:memref<\w+>|index|i1), )\1++", re.ASCII)
+_RUN = re.compile(rf"(?>%{NAME}(?:#\d+)?, ){{2,}}+|((?:memref<\w+>|index|i1), )(?>\1)++", re.ASCII)
 _HOLDS_LITERAL = frozenset({"arith.constant", "flow.tensor.constant", "constant", "util.global"})
 _PLAIN = frozenset({",", ":", "=", "->", "<", ">", "+", "-", "*", "|", "::", "==", ">=", "<=", "/"})
 

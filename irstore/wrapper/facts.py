@@ -13,7 +13,7 @@ _DIALECT_REVERSED = re.compile(r"\.(?<=[A-Za-z_]\.)(\w*[a-z])(?![\w%@^$.-])", re
 _BARE_DIALECT = re.compile(r"[#!](\w+)<", re.ASCII)
 _HEAD = re.compile(
     rf'"([\w$.]+)"\s*\((?:[^\n]*?\bsym_name = ({STRING}))?'
-    rf"|([\w$.]+)(?:\s+(?:\w+|{STRING}|\{{[^{{}}\n@]*\}}))*+\s*(@(?:{STRING}|[\w$.]+))?"
+    rf"|([\w$.]+)(?>\s+(?:\w+|{STRING}|\{{[^{{}}\n@]*\}}))*+\s*(@(?:{STRING}|[\w$.]+))?"
 )
 _SYMBOL = re.compile(rf"@(?:{STRING}|[\w$.]+)")
 _NAME_IN_STRING = re.compile(r'"(?<=[= ]")([\w$.-]{1,200})"(?![(:])')
