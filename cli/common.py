@@ -33,17 +33,17 @@ output_option = click.option(
 def open_store(db: str | None) -> "irstore.Store":
     context = click.get_current_context()
     store = context.with_resource(irstore.Store(db or context.find_root().params.get("db"), warn=warn))
-    if not store.database.exists():
-        _load_sqlite_utils()
+    store.database.while_importing = _without_dataframes
     return store
 
 
-def _load_sqlite_utils() -> None:
-    """It will create the store. Left alone it imports numpy and pandas too, which take three times as long."""
+@contextmanager
+def _without_dataframes() -> Iterator[None]:
+    """Left alone, sqlite-utils imports numpy and pandas too, which take three times as long as it does."""
     hidden = [name for name in ("numpy", "pandas") if name not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]  # None makes an import fail
     try:
-        import_module("sqlite_utils")
+        yield
     finally:
         for name in hidden:
             del sys.modules[name]

@@ -132,16 +132,17 @@ def dealloc_skip_metadata(op: Dealloc, rw: Rewriter) -> None:
           return
         }
     """
-
-    def allocation_behind(base: Value) -> Value:
-        metadata = rw.producer(base, memref.ExtractStridedMetadata)
-        if metadata and base is metadata.results[0] and _heap_allocation(source := metadata.source, rw):
-            return source
-        return base
-
-    memrefs = op.memrefs
-    if op.has_current_results and (direct := list(map(allocation_behind, memrefs))) != memrefs:
-        rw.replace(op, rw.rebuild(op, memrefs=direct))
+    if not op.has_current_results:
+        return
+    allocations = {
+        base: source
+        for base in op.memrefs
+        if (metadata := rw.producer(base, memref.ExtractStridedMetadata))
+        and base is metadata.results[0]
+        and _heap_allocation(source := metadata.source, rw)
+    }
+    if allocations:
+        rw.replace(op, rw.rebuild(op, memrefs=[allocations.get(each, each) for each in op.memrefs]))
 
 
 @rewrite

@@ -78,7 +78,13 @@ class operand_list(OperandField[list[Value]]):
     least, most = 0, None
 
     def read(self, op: Operation) -> list[Value]:
-        return list(map(op.operands.__getitem__, op.form.slots[self.name]))
+        return at_slots(op.operands, op.form.slots[self.name])
+
+
+def at_slots(operands: list[Value], slots: list[int]) -> list[Value]:
+    if slots and slots[-1] - slots[0] >= len(slots):  # another field's lie between them
+        return list(map(operands.__getitem__, slots))
+    return operands[slots[0] : slots[-1] + 1] if slots else []
 
 
 class result(ResultField[Value]):
@@ -154,12 +160,14 @@ class Op(Operation):
     fields: ClassVar[dict[str, Field[Any]]] = {}
     operand_fields: ClassVar[list[OperandField[Any]]] = []
     result_field: ClassVar[ResultField[Any] | None] = None
+    value_fields: ClassVar[list[ValueField[Any]]] = []  # both
     region_count: ClassVar[int] = 0
 
     def __init_subclass__(cls, name: str | None = None, older: Sequence[str] = ()) -> None:
         cls.fields = cls.fields | {key: each for key, each in vars(cls).items() if isinstance(each, Field)}
         cls.operand_fields = [each for each in cls.fields.values() if isinstance(each, OperandField)]
         cls.result_field = next((each for each in cls.fields.values() if isinstance(each, ResultField)), None)
+        cls.value_fields = [*cls.operand_fields, *filter(None, [cls.result_field])]
         regions = [each for each in cls.fields.values() if isinstance(each, region)]
         for position, each in enumerate(regions):
             each.position = position

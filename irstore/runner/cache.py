@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import sqlite3
 from collections.abc import Callable, Sequence
-from importlib import import_module
 from typing import TYPE_CHECKING, TypeVar
 
 from ..errors import StoreError
@@ -51,9 +50,9 @@ class Cache:
         self.database.close()
 
     def prepare(self) -> None:
-        """For when this process would only wait: the code that creates a store takes a fifth of a second to load."""
+        """For when this process would only wait."""
         if not self.database.exists():
-            import_module("irstore.store.migrations")
+            self.database.load_migrations()
 
     def query(self, ask: Callable[[sqlite3.Connection], T]) -> T | None:
         """None if there is no store to ask."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from ..dialects import by_name
+from ..dialects.builtin import Call
 from ..errors import Error, InputError, RewriteError, brief
 from ..ir.graph import Operation
 from ..rewrite.editor import counts_json
@@ -156,8 +157,10 @@ def first_member(nodes: Nodes, start: Start, is_container: bool) -> Member:
     body = nodes.body(digest)
     name = op_name(body.forms[0][0])
     regions = 0 if is_container or body.ops == 1 else _region_count(nodes, digest)
-    callees = callees_of(nodes, digest) if by_name.is_function(name) and by_name.is_familiar(name) else []
-    defines, counts = is_definition(name), counts_json(census(digest, nodes))
+    names = census(digest, nodes)
+    may_call = by_name.is_function(name) and by_name.is_familiar(name) and not names.keys().isdisjoint(Call.names)
+    callees = callees_of(nodes, digest) if may_call else []
+    defines, counts = is_definition(name), counts_json(names)
     return Member(
         name, start.unit, start.unit, defines, callees, start.newlines, regions, body.ops, counts, keys=start.keys
     )

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..store.hashing import chunk_ends, key_of, unpack
+from ..store.rows import insert_rows
 from ..store.session import Session
 
 if TYPE_CHECKING:
@@ -119,7 +120,7 @@ def insert_listing(connection: sqlite3.Connection, listing: Listing, session: Se
         for part in parts
         for position, row in enumerate(part.rows)
     ]
-    connection.executemany("INSERT INTO part_members VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+    insert_rows(connection, "INSERT INTO part_members", "(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
     traces = {short_id(trace): trace for trace in traces_in(parts)}
     query = "SELECT 1 FROM trace_steps WHERE trace = ?"
     _insert_traces(
@@ -141,7 +142,7 @@ def _insert_traces(connection: sqlite3.Connection, traces: dict[int, bytes], ses
         rows += [
             (id, step, numbers[kind], line, location or "") for step, (kind, line, location) in enumerate(steps, 1)
         ]
-    connection.executemany("INSERT INTO trace_steps VALUES (?, ?, ?, ?, nullif(?, ''))", rows)  # None is slow to bind
+    insert_rows(connection, "INSERT INTO trace_steps", "(?, ?, ?, ?, nullif(?, ''))", rows)  # None is slow to bind
 
 
 def insert_work(connection: sqlite3.Connection, run_id: int, products: Products) -> None:

@@ -52,7 +52,7 @@ class RegionTexts:
             return None
         if (end := end + len(closer)) - start < _SHORTEST:
             return None
-        key = key_of(self._salt, header.template, text[start:end])
+        key = key_of(self._salt, header.template(), text[start:end])
         self._guesses[start] = end, key
         self.keys.append(key)
         known = self._memo.lookup(key, LOCAL)

@@ -7,8 +7,8 @@ open, and is safe under concurrent writers in every SQLite version. Writes are o
 
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from ..errors import ForeignStoreError, StoreError, brief
 from . import packs
@@ -26,10 +26,17 @@ class Database:
         self.path = path
         self.lock_seconds = LOCK_SECONDS
         self.reader = packs.PackReader()
+        self.while_importing: Callable[[], AbstractContextManager[None]] = nullcontext
         self._connection: sqlite3.Connection | None = None
 
     def exists(self) -> bool:
         return self._connection is not None or (os.path.exists(self.path) and os.path.getsize(self.path) > 0)
+
+    def load_migrations(self) -> Callable[[sqlite3.Connection], None]:
+        """Only when needed: sqlite-utils takes longer to import than a cached run."""
+        with self.while_importing():
+            from .migrations import migrate
+        return migrate
 
     def close(self) -> None:
         if self._connection:
@@ -88,9 +95,7 @@ class Database:
             connection = sqlite3.connect(self.path, timeout=self.lock_seconds, isolation_level=None)
             try:
                 if self._version(connection) < SCHEMA_VERSION:
-                    from .migrations import migrate  # sqlite-utils takes longer to import than a cached run
-
-                    migrate(connection)
+                    self.load_migrations()(connection)
             except BaseException:
                 connection.close()
                 raise

@@ -6,7 +6,7 @@ from operator import itemgetter
 
 from ..ir.body import HAS_ECHOES, NUMBER_ARGUMENTS, SEPARATE_RESULTS, Body, Code
 from ..ir.form import Form
-from ..ir.graph import Block, Operation, Region, Seal, Value, dismantle
+from ..ir.graph import Block, Operation, Region, Seal, Value, dismantle, flatten
 from ..syntax.forms import op_name
 from .leaves import leaf_of
 from .nodes import Nodes
@@ -63,9 +63,11 @@ def _seal(region: Region, nodes: Nodes) -> Seal:
     encoder = _Encoder(nodes)
     digest = encoder.finish(encoder.blocks(region), names_externals=False)
     captures = [value for value in encoder.externals if value not in encoder.numbers]
+    ops: list[Operation] = []
+    flatten([region], ops, [])
     region.seal = Seal(region, digest, captures, encoder.origins)
     region.open_blocks = []
-    dismantle(encoder.done)
+    dismantle(ops)
     return region.seal
 
 
@@ -79,7 +81,6 @@ class _Encoder:
         self.types: dict[str, int] = {}
         self.block_numbers: dict[Block, int] = {}
         self.origins: list[int] = []
-        self.done: list[Operation] = []
         self.counts: list[int] = []
         self.named: list[Value] = []
         self.children: list[bytes] = []
@@ -94,8 +95,8 @@ class _Encoder:
                 (~index, value.name) for value, index in self.externals.items() if value.name and value not in numbers
             ]
         leaves = [(digest, count) for digest, (_, count) in self.leaves.items()]
-        ops = len(self.done)
-        flags = NUMBER_ARGUMENTS * any(_MADE_UP_NAME.match(name) for _, name in names)
+        ops = sum(self.counts)
+        flags = NUMBER_ARGUMENTS if names and any(_MADE_UP_NAME.match(name) for _, name in names) else 0
         for form in self.forms:
             if form.may_hold_map or form.may_shadow:
                 flags |= SEPARATE_RESULTS * form.may_hold_map | HAS_ECHOES * form.may_shadow
@@ -127,14 +128,6 @@ class _Encoder:
             if value.name is not None:
                 self.named.append(value)
 
-    def references(self, values: list[Value]) -> list[int]:
-        numbers, externals = self.numbers, self.externals
-        count = len(numbers)
-        return [
-            numbers[value] - count if value in numbers else externals.setdefault(value, len(externals))
-            for value in values
-        ]
-
     def blocks(self, region: Region) -> Code:
         code: Code = []
         for block in region.open_blocks:
@@ -154,17 +147,21 @@ class _Encoder:
 
     def ops(self, op: Operation | None) -> Code:
         """From this op to the end of its block."""
-        numbers, forms, counts, done, origins = self.numbers, self.forms, self.counts, self.done, self.origins
+        numbers, forms, entries, counts, origins = self.numbers, self.forms, self.entries, self.counts, self.origins
         code, count = [], len(numbers)
         while op is not None:
-            done.append(op)
             origins.append(op.origin)
-            index = forms.get(op.form)
+            form, regions = op.form, op.regions
+            index = forms.get(form)
             if index is None:
-                index = self._add_form(op.form)
+                index = forms[form] = entries.setdefault(
+                    (form.template, form.result_count, form.may_shadow), len(counts)
+                )
+                if index == len(counts):
+                    counts.append(0)
             counts[index] += 1
             encoded: Code = [index]
-            if regions := op.regions:
+            if regions:
                 for region in regions:
                     if region.bound:
                         self.define(region.bound)
@@ -173,7 +170,7 @@ class _Encoder:
                 try:
                     encoded.append(numbers[value] - count)
                 except KeyError:
-                    encoded.append(self.externals.setdefault(value, len(self.externals)))
+                    encoded.append(self._external(value))
             if op.successors:
                 encoded += map(self._block_number, op.successors)
             if regions:
@@ -189,12 +186,8 @@ class _Encoder:
             op = op.next
         return code
 
-    def _add_form(self, form: Form) -> int:
-        entry = (form.template, form.result_count, form.may_shadow)
-        index = self.forms[form] = self.entries.setdefault(entry, len(self.counts))
-        if index == len(self.counts):
-            self.counts.append(0)
-        return index
+    def _external(self, value: Value) -> int:
+        return self.externals.setdefault(value, len(self.externals))
 
     def _region(self, region: Region) -> Code:
         if region.bound or region.echoes:
@@ -204,7 +197,9 @@ class _Encoder:
         if seal is None:
             return self.blocks(region)
         self.origins += seal.origins
-        captures = self.references(seal.operands) if seal.operands else []
+        numbers, captures = self.numbers, []
+        for value in seal.operands:
+            captures.append(numbers[value] - len(numbers) if value in numbers else self._external(value))
         if not seal.is_leaf:
             self.children.append(seal.digest)
             return [seal.digest, captures]

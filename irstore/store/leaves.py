@@ -20,17 +20,23 @@ def leaf_of(region: Region, nodes: Nodes) -> Seal | None:
     if len(region.open_blocks) != 1 or region.bound or not region.op.form.name.startswith("linalg."):
         return None
     block = region.open_blocks[0]
-    numbers = {value: number for number, value in enumerate(block.arguments)}
-    origins = [value.origin for value in block.arguments]
+    numbers: dict[Value, int] = {}
+    origins: list[int] = []
+    types: list[str] = []
+    for value in block.arguments:
+        if value.name is not None:
+            return None
+        numbers[value] = len(numbers)
+        origins.append(value.origin)
+        types.append(value.type)
     captures: list[Value] = []
     ops: list[tuple[Any, ...]] = []
     op = block.first
     while op is not None:
+        form = op.form
         if op.regions or op.successors or len(op.results) > 1 or len(ops) == _MOST_OPS:
             return None
-        if op.results and not (op.form.style.generic or by_name.is_familiar(op.form.name)):
-            return None  # the name that a leaf gives its result would be kept when it is read again
-        encoded: list[Any] = [op.form]
+        encoded: list[Any] = [form]
         for value in op.operands:
             if value in numbers:
                 encoded.append(numbers[value] - len(numbers))
@@ -38,15 +44,16 @@ def leaf_of(region: Region, nodes: Nodes) -> Seal | None:
                 encoded.append(len(captures))
                 captures.append(value)
         for value in op.results:
+            if value.name is not None or not (form.style.generic or by_name.is_familiar(form.name)):
+                return None  # the name that a leaf gives its result would be kept when it is read again
             numbers[value] = len(numbers)
         ops.append(tuple(encoded))
         origins.append(op.origin)
         op = op.next
-    if not ops or not numbers.keys().isdisjoint(captures) or {value.name for value in numbers} - {None}:
+    if not ops or not numbers.keys().isdisjoint(captures):
         return None
-    types = [value.type for value in block.arguments]
     if (digest := nodes.leaves.get(shape := (*types, *ops))) is None:
-        digest = nodes.leaves[shape] = nodes.put_body(_body(types, ops, len(captures), len(numbers)))
+        digest = nodes.put_leaf(shape, _body(types, ops, len(captures), len(numbers)))
     return Seal(region, digest, captures, origins, is_leaf=True)
 
 

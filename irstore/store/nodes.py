@@ -33,6 +33,7 @@ class Nodes:
         self.session = session
         self.leaves: dict[tuple[Any, ...], bytes] = {}  # those put so far, by their types and ops
         self._bodies: dict[bytes, Body] = {}
+        self._leaf_bodies: dict[bytes, Body] = {}
 
     def put(self, *fields: object) -> bytes:
         return self.session.put(pack(fields))
@@ -53,8 +54,14 @@ class Nodes:
         self._bodies[digest] = body
         return digest
 
+    def put_leaf(self, shape: tuple[Any, ...], body: Body) -> bytes:
+        """Many functions hold it, so `forget_bodies` keeps it."""
+        digest = self.leaves[shape] = self.put_body(body)
+        self._leaf_bodies[digest] = body
+        return digest
+
     def body(self, digest: bytes) -> Body:
-        body = self._bodies.get(digest)
+        body = self._leaf_bodies.get(digest) or self._bodies.get(digest)
         if body is None:
             _, forms, *rest = self.get(digest, "body")
             for form in forms:

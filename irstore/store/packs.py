@@ -2,11 +2,13 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import zstandard
 
 from .hashing import DIGEST_SIZE, is_intact
+from .rows import insert_rows
 
 _PACK_SIZE = 256 * 1024  # before compression; fetching one object decompresses this much
 _KEPT_PACKS = 6
@@ -49,7 +51,7 @@ def insert_packs(connection: sqlite3.Connection, packs: Sequence[Pack]) -> None:
     for pack in packs:
         number = connection.execute("INSERT INTO packs (kind, data) VALUES (?, ?)", pack[:2]).lastrowid
         rows += [(id, number, start, size) for id, start, size in pack.places]
-    connection.executemany("INSERT OR REPLACE INTO objects VALUES (?, ?, ?, ?)", sorted(rows))
+    insert_rows(connection, "INSERT OR REPLACE INTO objects", "(?, ?, ?, ?)", sorted(rows, key=itemgetter(0)))
 
 
 def locate(connection: sqlite3.Connection, ids: Sequence[bytes]) -> list[tuple[int, int, int, bytes]]:

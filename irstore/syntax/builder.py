@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from itertools import chain
+from operator import attrgetter
 from typing import Any
 
 from ..ir import declare
@@ -9,7 +11,7 @@ from ..ir.attributes import sizes_attribute
 from ..ir.form import ARGUMENT, OPERAND, REGION, Form, Style
 from ..ir.graph import Block, Operation, Region, Value
 from .cursor import Fields, dictionary_text, function_type
-from .formats import op_syntax, print_elements
+from .formats import op_syntaxes, print_elements
 from .forms import form_for
 from .lexer import tokenize
 from .spacing import join
@@ -17,6 +19,8 @@ from .spacing import join
 Operands = Mapping[str, Sequence[Value]]
 _Types = tuple[str, ...]
 _Wanted = tuple[Any, Style, tuple[_Types, ...], _Types, tuple[tuple[str, str], ...], tuple[_Types, ...]]
+
+_type_of = attrgetter("type")
 
 # Without `<{...}>`, so that a compiler which does not know the op can read it.
 PLAIN_GENERIC = Style("", generic=True, segments=None, properties=frozenset())
@@ -31,8 +35,8 @@ def build(
     regions: Sequence[Region] = (),
 ) -> Operation:
     """Raises ValueError if the op would not verify."""
-    types = [tuple([value.type for value in operands.get(field.name, ())]) for field in op_class.operand_fields]
-    bound = [tuple([value.type for value in region.bound]) for region in regions]
+    types = [tuple(map(_type_of, operands.get(field.name, ()))) for field in op_class.operand_fields]
+    bound = [tuple(map(_type_of, region.bound)) for region in regions]
     wanted: _Wanted = (op_class, style, tuple(types), tuple(result_types), tuple(attributes.items()), tuple(bound))
     form = _form(wanted)
     op = op_class(form, _in_text_order(form, operands))
@@ -54,7 +58,7 @@ def _form(wanted: _Wanted) -> Form:
     else:
         names = [name for name, field in op_class.fields.items() if isinstance(field, declare.region)]
         fields.region_arguments = dict(zip(names, map(list, argument_types), strict=False))
-        tokens = [style.name, *print_elements(op_syntax(op_class, style.syntax), fields)]
+        tokens = [style.name, *print_elements(op_syntaxes(op_class)[style.syntax], fields)]
     form = form_for(join(tokens), len(result_types), tokens)
     if form.fault or form.op_class is not op_class:
         raise ValueError(f"the new '{style.name}' op {form.fault or 'does not fit its declaration'}")
@@ -62,10 +66,16 @@ def _form(wanted: _Wanted) -> Form:
 
 
 def _in_text_order(form: Form, operands: Operands) -> list[Value]:
-    placed: dict[int, Value] = {}
+    placed: list[Value] = []
     for name, slots in form.slots.items():
-        placed.update(zip(slots, operands.get(name, ()), strict=True))
-    return list(map(placed.__getitem__, range(form.operand_count)))
+        values = operands.get(name, ())
+        if len(values) != len(slots):
+            raise ValueError(f"the new '{form.name}' op has no place for its '{name}'")
+        placed += values
+    order = [*chain.from_iterable(form.slots.values())]
+    if order == [*range(form.operand_count)]:
+        return placed
+    return list(map(dict(zip(order, placed, strict=True)).__getitem__, range(form.operand_count)))
 
 
 def _generic_text(op_class: type[declare.Op], style: Style, fields: Fields, result_types: list[str]) -> str:
@@ -93,7 +103,7 @@ def _generic_text(op_class: type[declare.Op], style: Style, fields: Fields, resu
 
 
 def operands_by_field(op: Operation) -> dict[str, Sequence[Value]]:
-    return {name: list(map(op.operands.__getitem__, slots)) for name, slots in op.form.slots.items()}
+    return {name: declare.at_slots(op.operands, slots) for name, slots in op.form.slots.items()}
 
 
 def respell_as_generic(op: Operation) -> None:

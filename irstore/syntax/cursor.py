@@ -110,7 +110,7 @@ class Cursor(Fields):
         return token
 
     def type_list(self, count: int | None = None) -> list[str]:
-        if count and count > 4:  # a dealloc lists thousands
+        if count and count > 1:  # a dealloc lists thousands
             listed = self.tokens[self.position : self.position + 2 * count - 1]
             if listed[1::2] == [","] * (count - 1) and all(map(is_type, set(listed[::2]))):
                 self.position += len(listed)

@@ -25,7 +25,8 @@ class Element:
         raise Mismatch
 
     def tokens(self, fields: Fields) -> list[str]:
-        return tokenize(self.print(fields))
+        text = self.print(fields)
+        return tokenize(text) if text else []
 
     def is_present(self, fields: Fields) -> bool:
         return True

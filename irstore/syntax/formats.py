@@ -67,7 +67,7 @@ class Types(Element):
 
     def tokens(self, fields: Fields) -> list[str]:
         types = fields.types[self.field.name]
-        if any(type.startswith("(") for type in set(types)):  # only a function type is several tokens
+        if "(" in "".join(types):  # only a function type is several tokens
             return tokenize(", ".join(types))
         tokens = [","] * (2 * len(types))
         tokens[::2] = types
@@ -118,12 +118,14 @@ class Dictionary(Element):
         self.only: set[str] | None = None
 
     def read(self, cursor: Cursor) -> None:
-        if cursor.accept(self.opening) if self.opening else cursor.next == "{":
+        if cursor.accept(self.opening) if self.opening else cursor.tokens[cursor.position] == "{":
             cursor.attributes |= cursor.dictionary()
             if self.opening == "<":
                 cursor.expect(">")
 
     def print(self, fields: Fields) -> str:
+        if not fields.attributes:
+            return ""
         keys = fields.attributes.keys() - self.excluded if self.only is None else fields.attributes.keys() & self.only
         text = dictionary_text({key: fields.attributes[key] for key in keys})
         return text and f"{self.opening} {text}{'>' * (self.opening == '<')}"
@@ -133,6 +135,7 @@ class Group(Element):
     def __init__(self, elements: list[Element]) -> None:
         self.elements = elements
         self.placed = tuple(key for element in elements for key in element.placed)
+        self.anchor = next((element for element in elements if not isinstance(element, Literal)), None)
         self.opening = elements[0].token if isinstance(elements[0], Literal) else None
 
     def read(self, cursor: Cursor) -> None:
@@ -146,8 +149,7 @@ class Group(Element):
             cursor.position, cursor.operands, cursor.slots, cursor.types, cursor.attributes = before
 
     def tokens(self, fields: Fields) -> list[str]:
-        anchor = next(element for element in self.elements if not isinstance(element, Literal))
-        return print_elements(self.elements, fields) if anchor.is_present(fields) else []
+        return print_elements(self.elements, fields) if self.anchor and self.anchor.is_present(fields) else []
 
 
 def print_elements(elements: list[Element], fields: Fields) -> list[str]:
@@ -160,17 +162,17 @@ def print_elements(elements: list[Element], fields: Fields) -> list[str]:
 _BY_FIELD: dict[type, Any] = {declare.OperandField: Operands, declare.AttributeField: Attribute, declare.region: Body}
 
 
-_compiled: dict[tuple[type, int], list[Element]] = {}
+_compiled: dict[type, list[list[Element]]] = {}
 
 
-def op_syntax(op_class: type[declare.Op], index: int) -> list[Element]:
-    if (op_class, index) not in _compiled:
-        _compiled[op_class, index] = _compile(op_class, index)
-    return _compiled[op_class, index]
+def op_syntaxes(op_class: type[declare.Op]) -> list[list[Element]]:
+    if op_class not in _compiled:
+        _compiled[op_class] = [_compile(op_class, syntax) for syntax in op_class.syntaxes()]
+    return _compiled[op_class]
 
 
-def _compile(op_class: type[declare.Op], index: int) -> list[Element]:
-    elements = _elements(op_class, _PIECE.finditer(op_class.syntaxes()[index]))
+def _compile(op_class: type[declare.Op], syntax: str) -> list[Element]:
+    elements = _elements(op_class, _PIECE.finditer(syntax))
     placed = {key for element in elements for key in element.placed}
     for element in elements:
         if isinstance(element, Dictionary):

@@ -15,7 +15,7 @@ from ..ir.form import FREE, LASTING, REGION, SUCCESSOR, WRITE, Form, Style
 from ..ir.graph import Operation
 from ..ir.types import different_types
 from .cursor import Cursor, Mismatch
-from .formats import op_syntax
+from .formats import op_syntaxes
 from .lexer import tokenize
 
 # Importing a dialect declares its ops.
@@ -38,7 +38,7 @@ def form_for(template: str, result_count: int, tokens: list[str] | None = None) 
 
 def _interpret(template: str, result_count: int, tokens: list[str] | None) -> Form:
     generic, name = template[0] == '"', op_name(template)
-    form = Form(template, result_count, Style(name, generic))
+    form = Form(template, result_count, _style(name, generic, 0))
     candidates = DECLARED.get(name, ())
     if generic:
         _read_generic(form, tokens or tokenize(template))
@@ -60,7 +60,10 @@ def _interpret(template: str, result_count: int, tokens: list[str] | None) -> Fo
     return form
 
 
-@lru_cache(maxsize=4096)
+_style = lru_cache(maxsize=4096)(Style)
+
+
+@lru_cache(maxsize=1 << 15)
 def op_name(template: str) -> str:
     if template[0] == '"':
         return template[1 : template.index('"', 1)]
@@ -143,16 +146,16 @@ def _match_generic(form: Form, op_class: type[Op]) -> bool:
 
 def _match_custom(form: Form, tokens: list[str], candidates: Sequence[type[Op]]) -> bool:
     for op_class in candidates:
-        for index in range(len(op_class.syntaxes())):
+        for index, elements in enumerate(op_syntaxes(op_class)):
             cursor = Cursor(tokens, form.result_count)
             try:
-                for element in op_syntax(op_class, index):
+                for element in elements:
                     element.read(cursor)
             except Mismatch:
                 continue
             form.attributes = cursor.attributes
-            if not cursor.next and _adopt(form, op_class, cursor.slots, cursor.types):
-                form.style = Style(form.name, False, index)
+            if not cursor.tokens[cursor.position] and _adopt(form, op_class, cursor.slots, cursor.types):
+                form.style = _style(form.name, False, index)
                 if len(cursor.argument_types) == len(form.argument_types):
                     form.argument_types = cursor.argument_types
                 return True
@@ -163,30 +166,32 @@ def _match_custom(form: Form, tokens: list[str], candidates: Sequence[type[Op]])
 def _adopt(form: Form, op_class: type[Op], slots: dict[str, list[int]], types: dict[str, list[str]]) -> bool:
     """Make the form one of this declaration, if the fields fit it."""
     form.slots, form.types = slots, types
-    counts = [(field, len(slots.setdefault(field.name, []))) for field in op_class.operand_fields]
     result_field: Any = op_class.result_field
-    if result_field:
-        counts.append((result_field, form.result_count))
-    elif form.result_count:
+    if form.result_count and not result_field:
         return False
     fault = None
-    for field, count in counts:
+    for field in op_class.value_fields:
+        name = field.name
+        count = form.result_count if field is result_field else len(slots.setdefault(name, []))
         if count < field.least or count > (field.most or count):
             return False
-        expected = field.type(form) if callable(field.type) else field.type
-        written = types.get(field.name)
-        if written is None:
-            if count and expected is None and field.type:
-                return False
-            written = types[field.name] = [expected or ""] * count
-        elif len(written) != count:
+        written = types.get(name)
+        if written is not None and len(written) != count:
             return False
+        if not count:
+            types[name] = []
+            continue
+        expected = field.type(form) if callable(field.type) else field.type
+        if written is None:
+            if expected is None and field.type:
+                return False
+            written = types[name] = [expected or ""] * count
         elif expected and (wrong := [each for each in set(written) if different_types(each, expected)]):
-            fault = f"needs '{field.name}' of type {brief(expected)}, not {brief(min(wrong))}"
-        if field.kind and (wrong := list(filterfalse(field.kind.holds, set(written)))):
+            fault = f"needs '{name}' of type {brief(expected)}, not {brief(min(wrong))}"
+        if field.kind and (wrong := [*filterfalse(field.kind.holds, set(written))]):
             if any("!" in type for type in wrong):  # a dialect's stand-in for a builtin type
                 return False
-            fault = f"needs '{field.name}' to be {field.kind.description}, not {brief(max(wrong))}"
+            fault = f"needs '{name}' to be {field.kind.description}, not {brief(max(wrong))}"
 
     if fault and op_class.is_partial:
         return False

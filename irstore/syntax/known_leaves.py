@@ -11,6 +11,7 @@ from .verifier import find_fault
 
 # Whole lines without braces, strings or comments, and then the closing brace.
 _SMALL = re.compile(r"(?=\n *+[%^])(?>\n *+[\w%^][ !#-.0-z]{0,300}+){1,65}+\n *+\}", re.ASCII)
+_LOCATION = re.compile(r"loc\s*\(")
 _LONGEST = 20_000
 
 
@@ -39,7 +40,7 @@ class KnownLeaves:
     def learn(self, text: str, start: int, end: int, region: Region) -> None:
         """Each of its ops was a line of its own, whose operands were all defined."""
         match = _SMALL.match(text, start)
-        if not match or match.end() != end or "loc" in match[0] or not (leaf := self._leaf_of(region)):
+        if not match or match.end() != end or _LOCATION.search(match[0]) or not (leaf := self._leaf_of(region)):
             return
         arguments, ops = region.open_blocks[0].arguments, list(region.open_blocks[0])
         mentions = [*arguments, *(value for op in ops for value in (*op.results, *op.operands))]
@@ -70,7 +71,8 @@ class KnownLeaves:
                 return None
             operands.append(value)
         first = len(offsets)
-        offsets += map(start.__add__, starts)
+        for each in starts:
+            offsets.append(start + each)
         region = Region()
         region.seal = Seal(region, digest, operands, range(first, len(offsets)), True)
         return region, start + len(written)

@@ -13,7 +13,7 @@ from .similar import SimilarLines
 from .spelling import Spelling
 
 # The rest of the line, if it is short enough to repeat; then an empty group if no op goes on past it.
-LINE = re.compile(rf"{SKIP}(.{{0,1500}}+)(?:(?=\n{SKIP}{boundaries.STARTS_ITEM})()|)", re.ASCII)
+LINE = re.compile(rf"{SKIP}(.{{0,1500}}+)(?:(?=\n{SKIP}{boundaries.STARTS_ITEM}|\Z)()|)", re.ASCII)
 REST_OF_LINE = re.compile(LINE.pattern.removeprefix(SKIP), re.ASCII)
 split_names = re.compile(f"({VALUE})", re.ASCII).split
 _SIMPLE_LOCATION = re.compile(r'(?:#\w+|"[^"\\]*":\d+:\d+|unknown)\)')

@@ -126,7 +126,9 @@ class _Writer:
             if format is None:
                 self._op_with_holes(op, indent)
                 continue
-            if type(op[-1]) is int:
+            if len(op) == 1:
+                text = forms[op[0]][0]
+            elif type(op[-1]) is int:
                 text = format % tuple(map(name_of, op[1:]))
             elif is_bare and op[-1] and type(op[-1][0]) is int:
                 leaf = self._leaf(op[-1][0], op[-1][1], indent + INDENT)
@@ -223,7 +225,7 @@ class _Writer:
                 _leaf_formats.clear()
             blank = Setting(digest, indent, captures=[OPERAND] * len(captures), is_leaf=True)
             format = _leaf_formats[digest, indent] = _format(_print(printer, printer.load(digest), blank)) or ""
-        return format % tuple(map(self.names.__getitem__, captures))
+        return format % (tuple(map(self.names.__getitem__, captures)) if captures else ())
 
     def _inner(self, digest: bytes, captures: list[int], indent: str) -> Setting:
         setting, locations = self.setting, self.setting.locations

@@ -18,7 +18,6 @@ from .limits import MAX_REGION_DEPTH
 from .lines import LINE, REST_OF_LINE, Lines, split_names
 from .scopes import Frame, Isolation, Scopes
 from .segments import Segment
-from .spacing import join
 
 _OLD_CLOSURES = ("flow.dispatch.region", "flow.ex.stream.fragment")
 
@@ -58,7 +57,7 @@ class Reader:
     def read(self) -> Reading:
         """The text must be exactly one op."""
         region = Region()
-        frame = Frame(0, Isolation(-1, 0, 0), 0)
+        frame = Frame(0, Isolation(-1, 0, 0), 0, 0)
         line = LINE.match(self.text)
         assert line
         op, end = self._op(line, frame, labels := _Labels(region))
@@ -71,8 +70,8 @@ class Reader:
     def _blocks(self, region: Region, position: int, frame: Frame) -> tuple[int, bool]:
         """Read up to the region's `}`. Returns the position after it, and whether each op was the common case."""
         text, offsets, scopes = self.text, self.offsets, self.scopes
-        values, pending, ops, defined = scopes.values, scopes.pending, scopes.ops, frame.defined
-        known, match_line, value_named = self._lines.segments, LINE.match, values.__getitem__
+        values, pending, ops = scopes.values, scopes.pending, scopes.ops
+        known, match_line = self._lines.segments, LINE.match
         labels, block = _Labels(region), None
         region_start, is_plain = position, True
         while True:
@@ -96,8 +95,10 @@ class Reader:
 
             # The common case, in line: a whole op of a known shape, whose operands are all defined.
             if segment and (form := segment.plain_form) and line.lastindex == 2 and not pending:
+                operands = []
                 try:
-                    operands = list(map(value_named, parts[segment.operand_parts])) if form.operand_count else []
+                    for name in parts[segment.operand_parts] if form.operand_count else ():
+                        operands.append(values[name])
                 except KeyError:
                     pass
                 else:
@@ -106,9 +107,8 @@ class Reader:
                     offsets.append(start)
                     if form.result_count == 1 and (name := parts[1]) not in values:
                         values[name] = op.results[0]
-                        defined.append(name)
                     elif form.result_count:
-                        scopes.define_results(op, parts[1 : 2 * len(segment.groups) : 2], segment.groups, start, frame)
+                        scopes.define_results(op, parts[segment.result_parts], segment.groups, start, frame)
                     continue
             is_plain = False
             if segment and segment.may_open_leaf and (end := self._op_with_leaf(segment, parts, line, block, frame)):
@@ -130,20 +130,22 @@ class Reader:
         text, offsets, scopes = self.text, self.offsets, self.scopes
         if not self._leaves or scopes.pending or frame.depth >= MAX_REGION_DEPTH:
             return None
+        operands, values = [], scopes.values
         try:
-            operands = list(map(scopes.values.__getitem__, parts[header.operand_parts]))
+            for name in parts[header.operand_parts]:
+                operands.append(values[name])
         except KeyError:
             return None
         (start, end), origin = line.span(1), len(offsets)
         offsets.append(start)
-        if leaf := self._leaves.read(text, end, scopes.values, offsets):
+        if leaf := self._leaves.read(text, end, values, offsets):
             rest = REST_OF_LINE.match(text, leaf[1])
             last = rest and rest.lastindex == 2 and (header.after.get(rest[1]) or self._similar(rest[1], header))
             if rest and last and (form := last.plain_form):
                 op = leaf[0].op = form.op_class(form, operands, origin, block)
                 op.regions = leaf[:1]
                 if header.groups:
-                    scopes.define_results(op, parts[1 : 2 * len(header.groups) : 2], header.groups, start, frame)
+                    scopes.define_results(op, parts[header.result_parts], header.groups, start, frame)
                 scopes.ops.append(op)
                 return rest.end(1)
         del offsets[origin:]
@@ -159,12 +161,12 @@ class Reader:
         self, names: list[str], types: list[str], locations: list[str], offset: int, frame: Frame
     ) -> list[Value]:
         arguments = []
-        for type in types:
+        for name, type in zip(names, types, strict=True):
             value = Value(type)
             value.origin = len(self.offsets)
             self.offsets.append(offset)
+            self.scopes.define(name, value, offset, frame)
             arguments.append(value)
-        self.scopes.define_all(names, arguments, offset, frame)
         for value, location in zip(arguments, locations, strict=False) if locations else ():
             if location:
                 self.locations[value.origin] = location
@@ -240,10 +242,10 @@ class Reader:
         if outer.depth >= MAX_REGION_DEPTH:
             raise TextError(f"regions nest more than {MAX_REGION_DEPTH} deep", position - 1)
         isolation = outer.isolation if segment.is_transparent else Isolation(header.origin, position, len(scopes.ops))
-        frame = Frame(position, isolation, outer.depth + 1)
         visible = scopes.values
         if segment.is_isolated:
             scopes.values = {}
+        frame = Frame(position, isolation, outer.depth + 1, len(scopes.values))
         if segment.may_shadow:
             for name in header.operand_names:
                 region.echoes.append(echo := Value(""))
@@ -265,14 +267,15 @@ class Reader:
         end = memory.recall(self, region, segment, header.start, position) if memory else None
         is_plain = False
         if end is None:
-            inner = Frame(position, isolation, frame.depth)
+            inner = Frame(position, isolation, frame.depth, len(scopes.values))
             origin, oddities = len(self.offsets), scopes.oddities
             end, is_plain = self._blocks(region, position, inner)
             if memory or not segment.is_isolated:  # else its names are dropped all at once, below
                 scopes.leave(inner)
             if memory and oddities == scopes.oddities:
                 memory.notice(self, region, segment, position, end, origin)
-        scopes.leave(frame)
+        if not segment.is_isolated:
+            scopes.leave(frame)
         scopes.values = visible
         return end, is_plain
 
@@ -282,7 +285,7 @@ class Reader:
         if position:
             self._symbol = symbol_name(tokens[position])
             tokens[position] = QUOTED_SYMBOL if segment.generic else SYMBOL
-        return form_for(join(tokens), sum(segment.groups), tokens)
+        return form_for(segment.template(tokens), sum(segment.groups), tokens)
 
 
 class _Header(NamedTuple):
@@ -326,7 +329,7 @@ class _Labels:
 
 
 def _settle(segment: Segment) -> Form:
-    form = segment.form = form_for(segment.template, sum(segment.groups), segment.tokens)
+    form = segment.form = form_for(segment.template(), sum(segment.groups), segment.tokens)
     is_old = bool(getattr(form.op_class, "always_generic", ()))
     keeps_names = segment.keeps_names and form.result_count
     if not (form.fault or is_old or keeps_names or segment.successors):

@@ -66,33 +66,24 @@ class Scopes:
     def bind(self, name: str, value: Value, frame: "Frame") -> None:
         if name in self.values:
             frame.shadowed.setdefault(name, self.values[name])
-        frame.defined.append(name)
         self.values[name] = value
 
     def define_results(
         self, op: Operation, names: Sequence[str], groups: tuple[int, ...], offset: int, frame: "Frame"
     ) -> None:
-        values = op.results
-        if len(values) > len(names) and self._indexed.isdisjoint(names):
-            values = list(map(values.__getitem__, _first_results(groups)))
-        elif len(values) > len(names):
-            names = list(chain.from_iterable(map(_spellings, names, groups)))
-            values = list(map(values.__getitem__, _spelled_results(groups)))
-        self.define_all(names, values, offset, frame)
-
-    def define_all(self, names: Sequence[str], values: Sequence[Value], offset: int, frame: "Frame") -> None:
-        new = dict(zip(names, values))  # noqa: B905 (strict is slow, and the lengths agree)
-        if len(new) == len(names) and not self.pending and self.values.keys().isdisjoint(new):
-            self.values |= new
-            frame.defined += names
-        else:
-            for name, value in zip(names, values, strict=False):
-                self.define(name, value, offset, frame)
+        results, values, indices = op.results, self.values, _first_results(groups)
+        if len(results) > len(names) and not self._indexed.isdisjoint(names):
+            names, indices = list(chain.from_iterable(map(_spellings, names, groups))), _spelled_results(groups)
+        for name, index in zip(names, indices):  # noqa: B905 (strict is slow, and the lengths agree)
+            if name in values or self.pending:
+                self.define(name, results[index], offset, frame)
+            else:
+                values[name] = results[index]
 
     def leave(self, frame: "Frame") -> None:
         values = self.values
-        for name in frame.defined:
-            values.pop(name, None)
+        for _ in range(len(values) - frame.outer_count):
+            values.popitem()
         values.update(frame.shadowed)
 
     def finish(self) -> None:
@@ -150,11 +141,11 @@ class Isolation:
 class Frame:
     """The names of one region."""
 
-    __slots__ = ("defined", "depth", "isolation", "shadowed", "start")
+    __slots__ = ("depth", "isolation", "outer_count", "shadowed", "start")
 
-    def __init__(self, start: int, isolation: Isolation, depth: int) -> None:
+    def __init__(self, start: int, isolation: Isolation, depth: int, outer_count: int) -> None:
         self.start = start
         self.isolation = isolation
         self.depth = depth
-        self.defined: list[str] = []
+        self.outer_count = outer_count  # its own names follow that many in `Scopes.values`
         self.shadowed: dict[str, Value] = {}

@@ -9,7 +9,7 @@ from ..ir.form import ARGUMENT, LOCATION, OPERAND, REGION, SUCCESSOR, Form
 from . import boundaries
 from .lexer import CLOSERS, NAME, TOKEN, is_word, next_token, too_deep
 from .limits import MAX_BRACKET_DEPTH, MAX_RESULTS
-from .spacing import join
+from .spacing import gaps_before, join_with
 from .spelling import Spelling
 
 _RESULT = re.compile(rf"//.*|(%{NAME})(?:\s*:\s*(\d+))?", re.ASCII)
@@ -27,7 +27,8 @@ class Segment:
         self.name = tokens[0].strip('"')
         self.generic = tokens[0][0] == '"'
         self.groups = groups  # how many results each result name stands for
-        self.operand_parts = slice(2 * len(groups) + 1, None, 2)  # of its first line, split at value names
+        self.result_parts = slice(1, 2 * len(groups), 2)  # of its first line, split at value names
+        self.operand_parts = slice(2 * len(groups) + 1, None, 2)
         self.brackets = brackets  # closers still owed
         self.opens_region = False
         self.binds: list[int] = []  # which of this segment's value names are arguments of that region
@@ -39,6 +40,7 @@ class Segment:
         self.plain_form: Form | None = None  # the same, if reading the op needs nothing but its form
         self.after: dict[str, Segment] = {}  # by the line that follows the region
         self.model = self  # the scanned one that it was made from
+        self._gaps: list[str] = []
 
     def with_tokens(self, tokens: list[str]) -> "Segment":
         """For a line that scans in the same way."""
@@ -49,9 +51,11 @@ class Segment:
         other.may_shadow = self.may_shadow
         return other
 
-    @property
-    def template(self) -> str:
-        return join(self.tokens)
+    def template(self, tokens: list[str] | None = None) -> str:
+        """`tokens` are its own, with a hole for its symbol."""
+        model = self.model
+        model._gaps = model._gaps or gaps_before(model.tokens)
+        return join_with(model._gaps, tokens or self.tokens)
 
 
 class Scan:

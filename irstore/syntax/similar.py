@@ -1,6 +1,7 @@
 """Most new shapes of line differ from an earlier one only in shaped types, maps and symbols, and need no scan."""
 
 import re
+from typing import NamedTuple
 
 from ..errors import TextError
 from .lexer import tokenize
@@ -17,33 +18,50 @@ _SPELLED = ("memref<", "tensor<", "vector<", "dense<", "affine_map<", "@")
 Key = tuple[Segment | None, *tuple[str, ...]]  # the model of the segment before, and the text around the variables
 
 
+class _Example(NamedTuple):
+    written: str
+    variables: list[str]
+    segment: Segment
+    first: int  # of its own tokens
+
+
 class SimilarLines:
     def __init__(self, spelling: Spelling) -> None:
         self._spelling = spelling
+        self._unchecked: dict[Key, _Example] = {}  # most are never wanted
         self._patterns: dict[Key, tuple[Segment, list[int]]] = {}  # a model, and its variables' places
         self._tokens: dict[str, str] = {}  # each variable as it is spelled; empty if that is not one plain token
 
     def learn(self, shape: str, written: str, before: Segment | None, segment: Segment) -> None:
         """`written` has this shape, and was scanned as the whole segment."""
-        parts, tokens = _VARIABLE.split(shape), segment.tokens
-        first = len(before.tokens) if before else 0
-        places = [index for index in range(first, len(tokens)) if tokens[index].startswith(_SPELLED)]
-        are_tokens = parts[1::2] == list(filter(_VARIABLE.fullmatch, tokenize(written))) if parts[1:] else True
-        if are_tokens and [tokens[index] for index in places] == list(map(self._spell, parts[1::2])):
-            self._patterns[(before and before.model, *parts[::2])] = segment, places
+        parts, first = _VARIABLE.split(shape), len(before.tokens) if before else 0
+        self._unchecked[(before and before.model, *parts[::2])] = _Example(written, parts[1::2], segment, first)
 
     def segment(self, shape: str, before: Segment | None) -> Segment | None:
         parts = _VARIABLE.split(shape)
-        if not (pattern := self._patterns.get((before and before.model, *parts[::2]))):
+        key: Key = (before and before.model, *parts[::2])
+        if not (pattern := self._patterns.get(key) or self._check(key)):
             return None
         model, places = pattern
         tokens = before.tokens + model.tokens[len(before.tokens) :] if before else [*model.tokens]
-        for index, written in zip(places, parts[1::2], strict=True):
+        for index, written in zip(places, parts[1::2]):  # noqa: B905 (strict is slow, and the key fixes the length)
             token = self._tokens.get(written) or self._spell(written)
-            if token[:1] != tokens[index][0]:  # another kind
+            if not token or token[0] != tokens[index][0]:  # another kind
                 return None
             tokens[index] = token
         return model.with_tokens(tokens)
+
+    def _check(self, key: Key) -> tuple[Segment, list[int]] | None:
+        """An example is a pattern if each of its variables became one token, and no other token is such."""
+        if not (example := self._unchecked.pop(key, None)):
+            return None
+        written, variables, segment, first = example
+        tokens = segment.tokens
+        places = [index for index in range(first, len(tokens)) if tokens[index].startswith(_SPELLED)]
+        are_tokens = not variables or variables == list(filter(_VARIABLE.fullmatch, tokenize(written)))
+        if are_tokens and [tokens[index] for index in places] == list(map(self._spell, variables)):
+            self._patterns[key] = segment, places
+        return self._patterns.get(key)
 
     def _spell(self, written: str) -> str:
         try:

@@ -16,16 +16,27 @@ _SPACED_WORDS = frozenset(
 
 def join(tokens: list[str], inside: str = "") -> str:
     """`inside` is the head of the atom that the tokens fill, if they do."""
-    parts: list[str] = []
+    return tokens[0] if len(tokens) == 1 else join_with(gaps_before(tokens, inside), tokens)
+
+
+def gaps_before(tokens: list[str], inside: str = "") -> list[str]:
+    """They stay the same if a type, map or symbol gives way to another of its kind."""
+    gaps: list[str] = []
     previous = earlier = "("
     for token in tokens:
         if token in _NO_SPACE_BEFORE or previous in _NO_SPACE_AFTER:
-            parts.append(token)
+            gaps.append("")
         elif token in _DEPENDS or previous in _DEPENDS_AFTER:
-            parts.append(" " + token if _is_spaced(earlier, previous, token, inside, tokens[0]) else token)
+            gaps.append(" " if _is_spaced(earlier, previous, token, inside, tokens[0]) else "")
         else:
-            parts.append(" " + token)
+            gaps.append(" ")
         earlier, previous = previous, token
+    return gaps
+
+
+def join_with(gaps: list[str], tokens: list[str]) -> str:
+    parts = tokens * 2
+    parts[::2], parts[1::2] = gaps, tokens
     text = "".join(parts)
     return text.replace(" {" + OPERAND, "{" + OPERAND) if "{" in text else text
 
