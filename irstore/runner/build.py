@@ -139,7 +139,7 @@ class Build:
             return self._work(phase, group, keys, stale)
 
         sizes, jobs = {position: self.input.size(position) for position in stale}, self.settings.jobs
-        groups = pool.batches(sizes) if self.steps_left is None else [[position] for position in sizes]
+        groups = pool.batches(sizes, jobs) if self.steps_left is None else [[position] for position in sizes]
         parallel = self.steps_left is None and pool.is_worth_forking(sizes, jobs)
         if parallel and self.cache:
             self.cache.before_fork()

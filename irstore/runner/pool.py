@@ -8,24 +8,24 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-_BATCH_SIZE = 200_000  # bytes of input: small enough to balance the workers and bound their memory
+_SMALLEST_BATCH, _LARGEST_BATCH = 100_000, 1_000_000  # bytes of input; the largest bounds a worker's memory
 _WORTH_FORKING = 600_000
 _MOST_UNCOLLECTED = 1_000_000  # objects
 
 _work: Callable[[list[int]], Any]
 
 
-def batches(sizes: dict[int, int]) -> list[list[int]]:
-    """Neighbours together, as they tend to share forms; the largest batch first."""
+def batches(sizes: dict[int, int], jobs: int) -> list[list[int]]:
+    """Neighbours together, as a worker learns each form once. They start large, and end small to balance the work."""
     groups: list[list[int]] = []
-    size = 0
-    for position, each in sizes.items():
-        if not groups or size + each > _BATCH_SIZE:
+    left, room = sum(sizes.values()), 0
+    for position, size in sizes.items():
+        if size > room or not groups:
             groups.append([])
-            size = 0
+            room = min(max(left // (3 * jobs), _SMALLEST_BATCH), _LARGEST_BATCH if jobs > 1 else _SMALLEST_BATCH)
         groups[-1].append(position)
-        size += each
-    return sorted(groups, key=lambda group: -max(_BATCH_SIZE, sum(sizes[each] for each in group)))
+        left, room = left - size, room - size
+    return sorted(groups, key=lambda group: -max(_SMALLEST_BATCH, sum(sizes[each] for each in group)))
 
 
 def is_worth_forking(sizes: dict[int, int], jobs: int) -> bool:

@@ -34,7 +34,8 @@ def test_a_run_that_prints_only_visits_nothing(store):
 
 
 def test_workers_give_the_same_output_and_history(store, monkeypatch):
-    monkeypatch.setattr(pool, "_BATCH_SIZE", 1000)
+    monkeypatch.setattr(pool, "_SMALLEST_BATCH", 1000)
+    monkeypatch.setattr(pool, "_LARGEST_BATCH", 1000)
     monkeypatch.setattr(pool, "_WORTH_FORKING", 0)
     text = "".join(re.sub(r"@(\w+)", rf"@\1_{n}", EXAMPLE).replace("4x", f"{n + 1}x") for n in range(20))
 
