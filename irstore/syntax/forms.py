@@ -169,10 +169,12 @@ def _adopt(form: Form, op_class: type[Op], slots: dict[str, list[int]], types: d
     result_field: Any = op_class.result_field
     if form.result_count and not result_field:
         return False
+    for each in op_class.operand_fields:  # first, as a type rule may look at any
+        slots.setdefault(each.name, [])
     fault = None
     for field in op_class.value_fields:
         name = field.name
-        count = form.result_count if field is result_field else len(slots.setdefault(name, []))
+        count = form.result_count if field is result_field else len(slots[name])
         if count < field.least or count > (field.most or count):
             return False
         written = types.get(name)

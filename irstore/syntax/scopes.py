@@ -64,8 +64,7 @@ class Scopes:
                     value.name = stand_in.name
 
     def bind(self, name: str, value: Value, frame: "Frame") -> None:
-        if name in self.values:
-            frame.shadowed.setdefault(name, self.values[name])
+        frame.shadowed.setdefault(name, self.values.get(name))
         self.values[name] = value
 
     def define_results(
@@ -84,7 +83,9 @@ class Scopes:
         values = self.values
         for _ in range(len(values) - frame.outer_count):
             values.popitem()
-        values.update(frame.shadowed)
+        for name, outer in frame.shadowed.items():
+            if outer:
+                values[name] = outer
 
     def finish(self) -> None:
         for name, offset in self._required.values():
@@ -148,4 +149,4 @@ class Frame:
         self.isolation = isolation
         self.depth = depth
         self.outer_count = outer_count  # its own names follow that many in `Scopes.values`
-        self.shadowed: dict[str, Value] = {}
+        self.shadowed: dict[str, Value | None] = {}  # what each name meant outside; a header may bind one twice

@@ -185,3 +185,25 @@ def test_a_pass_made_in_this_process_is_keyed_by_what_its_values_hold(store, wra
 
     for value in (3, 4):
         assert f"constant {value}" in irstore.run(TEXT, "mine", store=store, passes=setting_to(wrap(value))).text
+
+
+def test_a_type_rule_can_look_at_a_later_field_that_is_absent(tmp_path):
+    (tmp_path / "ops.py").write_text(
+        'from irstore.ir.declare import *\nclass Pair(Op, name="toy.pair"):\n'
+        '  first = operand(type=lambda form: "i32" if form.slots["rest"] else "i64")\n'
+        '  rest = operand_list(type="i32")\n  syntax = "$first [? ( $rest ) ?]"\n'
+    )
+    done = [
+        cli(
+            "run",
+            "-",
+            "--no-cache",
+            "--load",
+            tmp_path / "ops.py",
+            input=function("toy.pair %x\nreturn", f"%x: {type}"),
+        )
+        for type in ("i64", "i32")
+    ]
+
+    assert done[0].returncode == 0, done[0].stderr
+    assert "uses a value of type i32 as i64" in done[1].stderr

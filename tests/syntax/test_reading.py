@@ -214,6 +214,16 @@ def test_the_body_of_a_linalg_op_with_an_unfamiliar_op_prints_and_reads_back_as_
     assert irstore.read(printed(text)).hash == irstore.read(text).hash
 
 
+@pytest.mark.parametrize("named", ["%0", "%0, %0", "%0, %0, %0"])
+def test_what_a_region_may_bind_is_not_visible_after_it(named):
+    inner = f'%5 = scf.odd {named} {{\nscf.yield\n}}\n"t.use"(%0) : (i32) -> ()\nscf.yield'
+    early = f"cf.br ^bb2\n^bb1:\nscf.execute_region {{\n{inner}\n}}\nreturn\n"
+
+    output = irstore.run(function(early + '^bb2:\n%0 = "t.make"() : () -> i32\ncf.br ^bb1')).text
+
+    assert re.findall(r'"t.use"\((%\w+)', output) == re.findall(r'(%\w+) = "t.make"', output) != []
+
+
 def test_an_empty_file_is_an_empty_module():
     assert printed("") == printed("// nothing\n") == "module {}\n"
 
