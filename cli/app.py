@@ -1,14 +1,14 @@
 """The command group. A command's module is imported only when it is run or listed."""
 
 import os
-import sys
 from importlib import import_module
 from typing import Any
 
 import click
 
 import irstore
-from irstore.errors import Error, InputError, RewriteError, UsageError
+
+from .streams import reporting_errors
 
 _MODULES = {
     "run": "running",
@@ -42,17 +42,8 @@ class _Group(click.Group):
         return next(each for each in vars(module).values() if isinstance(each, click.Command) and each.name == cmd_name)
 
     def invoke(self, ctx: click.Context) -> Any:
-        try:
+        with reporting_errors():
             return super().invoke(ctx)
-        except BrokenPipeError:  # as when piped into `head`
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            ctx.exit(1)
-        except OSError as error:
-            click.echo(f"irstore: error: {error.filename or 'output'}: {error.strerror}", err=True)
-            ctx.exit(1)
-        except Error as error:
-            click.echo(error if isinstance(error, InputError | RewriteError) else f"irstore: error: {error}", err=True)
-            ctx.exit(2 if isinstance(error, UsageError) else 1)
 
 
 @click.group("irstore", cls=_Group, context_settings={"help_option_names": ["-h", "--help"]})

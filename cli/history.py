@@ -8,7 +8,7 @@ from irstore.errors import Error
 from irstore.history import runs
 from irstore.history.sql import Table, table_text
 
-from . import common
+from . import common, streams
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 run_option = click.option("--run", type=int, help="[default: the latest]")
@@ -16,7 +16,7 @@ run_option = click.option("--run", type=int, help="[default: the latest]")
 
 def _show_records(rows: list[runs.Record], as_json: bool) -> None:
     if as_json:
-        common.write_json("-", rows)
+        streams.write_json("-", rows)
     elif rows:
         click.echo(table_text(Table(list(rows[0]), (list(row.values()) for row in rows))))
 
@@ -39,7 +39,7 @@ def explain(run: int | None, everything: bool, as_json: bool, db: str | None) ->
     """
     explanation = runs.explain(common.open_store(db).database, run)
     if as_json:
-        common.write_json("-", explanation)
+        streams.write_json("-", explanation)
     else:
         click.echo("\n".join(runs.explanation_lines(explanation, everything)))
 
@@ -90,7 +90,7 @@ def log(
 
     patches = Replay(store, found_run, found["position"], load).patches(wanted)
     if as_json:
-        common.write_json("-", [steps[number - 1] | {"patch": lines} for number, lines in patches])
+        streams.write_json("-", [steps[number - 1] | {"patch": lines} for number, lines in patches])
     for number, lines in patches:
         click.secho(
             "Step {step}: {rewrite} of {pass}, on the {op} at {location}".format_map(steps[number - 1]), bold=True
@@ -187,7 +187,7 @@ def report(run: int | None, output: str, db: str | None) -> None:
     """
     from irstore.history.report import report
 
-    common.write_output(output, [report(common.open_store(db), run).encode()])
+    streams.write_output(output, [report(common.open_store(db), run).encode()])
     if output != "-" and sys.stderr.isatty():
         click.echo(f"Wrote {output}", err=True)
 
@@ -206,6 +206,6 @@ def stats(as_json: bool, db: str | None) -> None:
 
     figures = statistics(common.open_store(db).database)
     if as_json:
-        common.write_json("-", figures)
+        streams.write_json("-", figures)
     else:
         click.echo("\n".join(statistics_lines(figures)))

@@ -2,7 +2,8 @@
 
 import click
 
-from . import common
+from . import common, streams
+from .machine import core_count
 
 
 @click.command()
@@ -18,8 +19,8 @@ def add(input: str, name: str | None, tool: str | None, jobs: int | None, db: st
     Example:
       irstore add model.mlir --name model
     """
-    data, path = common.read_input(input, tool)
-    click.echo(common.open_store(db).add(data, name, path=path, jobs=jobs or common.core_count()))
+    data, path = streams.read_input(input, tool)
+    click.echo(common.open_store(db).add(data, name, path=path, jobs=jobs or core_count()))
 
 
 @click.command()
@@ -55,7 +56,7 @@ def show(
         raise click.UsageError("give a HASH_OR_NAME, or --after PASS for a state within a run")
     else:
         module = store.module(hash_or_name)
-    common.write_output(output, [module.function(function).encode()] if function else list(module.chunks()))
+    streams.write_output(output, [module.function(function).encode()] if function else list(module.chunks()))
 
 
 @click.command()
@@ -82,7 +83,7 @@ def export(hash_or_name: str, output: str, db: str | None) -> None:
     Example:
       irstore export model -o model.msgpack
     """
-    common.write_output(output, [common.open_store(db).export_module(hash_or_name)])
+    streams.write_output(output, [common.open_store(db).export_module(hash_or_name)])
 
 
 @click.command("import")
@@ -96,5 +97,5 @@ def import_(file: str, name: str | None, db: str | None) -> None:
     Example:
       irstore import model.msgpack
     """
-    data, path = common.read_input(file, None)
+    data, path = streams.read_input(file, None)
     click.echo(common.open_store(db).import_module(data, name, path=path))

@@ -1,16 +1,11 @@
 """`run` and `passes`."""
 
-import os
 from typing import Any
 
 import click
 
-import irstore
-from irstore import files
-from irstore.errors import InputError, RewriteError, UsageError
-from irstore.runner.result import Result
-
 from . import common
+from .run_files import run_files
 
 
 @click.command()
@@ -41,63 +36,14 @@ from . import common
 @common.tool_option
 @common.jobs_option
 @common.db_option
-def run(
-    inputs: tuple[str, ...],
-    outputs: tuple[str, ...],
-    output_dir: str | None,
-    depfile: str | None,
-    no_cache: bool,
-    stats_json: str | None,
-    tool: str | None,
-    jobs: int | None,
-    db: str | None,
-    **options: Any,
-) -> None:
+def run(db: str | None, **options: Any) -> None:
     """Run passes over each INPUT, recomputing only what changed. `-` is standard input.
 
     \b
     Example:
       irstore run model.mlir -p default -o model.opt.mlir
     """
-    outputs = _outputs_for(inputs, outputs, output_dir)
-    if not tool and any(output.endswith(".mlirbc") for output in outputs):
-        raise UsageError("writing bytecode needs --tool, with a compiler such as mlir-opt")
-    store, results, errors = None, {}, list[InputError | RewriteError]()
-    for input, output in zip(inputs, outputs, strict=True):
-        data, path = common.read_input(input, tool)
-        store = None if no_cache else store or common.open_store(db)
-        try:
-            with common.progress_bar(path) as progress:
-                result = results[output] = irstore.run(
-                    data, store=store, path=path, jobs=jobs or common.core_count(), progress=progress, **options
-                )
-        except (InputError, RewriteError) as error:
-            errors.append(error)
-            continue
-        errors += result.errors
-        if tool and output.endswith(".mlirbc"):
-            from irstore.bytecode import to_bytecode
-
-            result.chunks = [to_bytecode(tool, result.output, output)]
-        common.write_output(output, result.chunks)
-    if stats_json and results:
-        common.write_json(stats_json, Result.combined(list(results.values())).stats())
-    if depfile and results:
-        common.write_output(depfile, [files.depfile(output, result.dependencies) for output, result in results.items()])
-    for each in errors:
-        click.echo(each, err=True)
-    if errors:
-        raise SystemExit(1)
-
-
-def _outputs_for(inputs: tuple[str, ...], outputs: tuple[str, ...], folder: str | None) -> tuple[str, ...]:
-    if folder is not None:
-        outputs += tuple(os.path.join(folder, os.path.basename(input)) for input in inputs)
-    if len(set(outputs := outputs or ("-",))) != len(inputs) or len(outputs) != len(inputs):
-        raise UsageError("each input needs an output of its own: give one -o for each, or --output-dir")
-    if folder:
-        os.makedirs(folder, exist_ok=True)
-    return outputs
+    run_files(db=common.store_path(db), **options)
 
 
 @click.command()

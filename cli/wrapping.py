@@ -7,7 +7,7 @@ import click
 
 from irstore import api
 
-from . import common
+from . import common, streams
 
 
 class _Terminated(BaseException):
@@ -35,7 +35,7 @@ def execute(command: tuple[str, ...], stats_json: str | None, verify_cache: bool
     try:
         status, stats = api.execute(command, store=common.open_store(db), verify_cache=verify_cache)
         if stats_json:
-            common.write_json(stats_json, stats)
+            streams.write_json(stats_json, stats)
     except _Terminated:
         status = -signal.SIGTERM
     if status < 0:  # end as the tool ended

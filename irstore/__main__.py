@@ -8,7 +8,7 @@ def main() -> None:
     gc.disable()  # looking for cycles would take a tenth of a command's time; a long build collects by itself
     bytes(31 << 20)  # once it has freed a block this big, glibc reuses big blocks, and so spares their page faults
     try:
-        import_module("irstore.cli").main()
+        import_module("irstore.cli.shortcut").main()
     finally:
         gc.freeze()  # or Python looks for them on its way out
 

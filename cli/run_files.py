@@ -1,0 +1,71 @@
+"""What `irstore run` does, once its arguments are known."""
+
+import os
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import Any
+
+import irstore
+from irstore import files
+from irstore.errors import InputError, RewriteError, UsageError
+from irstore.runner.result import Result
+
+from . import streams
+from .machine import core_count, store_at
+
+
+def run_files(
+    inputs: Sequence[str],
+    outputs: Sequence[str] = (),
+    output_dir: str | None = None,
+    depfile: str | None = None,
+    no_cache: bool = False,
+    stats_json: str | None = None,
+    tool: str | None = None,
+    jobs: int | None = None,
+    db: str | None = None,
+    **options: Any,
+) -> None:
+    """`options` are those of `irstore.run`."""
+    outputs = _outputs_for(inputs, outputs, output_dir)
+    if not tool and any(output.endswith(".mlirbc") for output in outputs):
+        raise UsageError("writing bytecode needs --tool, with a compiler such as mlir-opt")
+    store, results, errors = None, {}, list[InputError | RewriteError]()
+    with ExitStack() as stack:
+        for input, output in zip(inputs, outputs, strict=True):
+            data, path = streams.read_input(input, tool)
+            store = None if no_cache else store or stack.enter_context(store_at(db))
+            try:
+                with streams.progress_bar(path) as progress:
+                    result = results[output] = irstore.run(
+                        data, store=store, path=path, jobs=jobs or core_count(), progress=progress, **options
+                    )
+            except (InputError, RewriteError) as error:
+                errors.append(error)
+                continue
+            errors += result.errors
+            if tool and output.endswith(".mlirbc"):
+                from irstore.bytecode import to_bytecode
+
+                result.chunks = [to_bytecode(tool, result.output, output)]
+            streams.write_output(output, result.chunks)
+    if stats_json and results:
+        streams.write_json(stats_json, Result.combined(list(results.values())).stats())
+    if depfile and results:
+        streams.write_output(
+            depfile, [files.depfile(output, result.dependencies) for output, result in results.items()]
+        )
+    for each in errors:
+        streams.complain(each)
+    if errors:
+        raise SystemExit(1)
+
+
+def _outputs_for(inputs: Sequence[str], outputs: Sequence[str], folder: str | None) -> Sequence[str]:
+    if folder is not None:
+        outputs = [*outputs, *(os.path.join(folder, os.path.basename(input)) for input in inputs)]
+    if len(set(outputs := outputs or ("-",))) != len(inputs) or len(outputs) != len(inputs):
+        raise UsageError("each input needs an output of its own: give one -o for each, or --output-dir")
+    if folder:
+        os.makedirs(folder, exist_ok=True)
+    return outputs

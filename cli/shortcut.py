@@ -1,0 +1,44 @@
+"""Start a plain `irstore run` without click, whose import is half the time of a small cached run.
+
+Every other command line is click's, and so is every mistake in one.
+"""
+
+import sys
+from typing import Any
+
+from .run_files import run_files
+from .streams import reporting_errors
+
+PARAMETERS = {
+    "-o": "outputs",
+    "--output": "outputs",
+    "-p": "pipeline",
+    "--passes": "pipeline",
+    "--db": "db",
+    "--load": "load",
+    "--depfile": "depfile",
+    "--stats-json": "stats_json",
+}
+_REPEATED = ("inputs", "outputs", "load")
+
+
+def plain_run(arguments: list[str]) -> dict[str, Any] | None:
+    """The parameters of `run`, if the arguments are inputs and these options, each followed by its value."""
+    parameters: dict[str, Any] = dict.fromkeys(_REPEATED, ())
+    words = iter(arguments[1:])
+    for word in words:
+        name, value = (PARAMETERS.get(word), next(words, None)) if word.startswith("-") else ("inputs", word)
+        if name is None or value is None:
+            return None
+        parameters[name] = (*parameters[name], value) if name in _REPEATED else value
+    return parameters if arguments[:1] == ["run"] and parameters["inputs"] else None
+
+
+def main() -> None:
+    if parameters := plain_run(sys.argv[1:]):
+        with reporting_errors():
+            run_files(**parameters)
+    else:
+        from . import app
+
+        app.main()
