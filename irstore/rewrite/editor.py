@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache, partial
 from itertools import takewhile
-from operator import is_not
+from operator import attrgetter, is_not, itemgetter
 from typing import NamedTuple
 
 from ..ir.form import LASTING
@@ -16,7 +16,7 @@ from .context import Context
 # as JSON, and the op's origin.
 Step = tuple[str, str, str, str, int]
 
-_JSON = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
+_quoted = lru_cache(maxsize=4096)(json.dumps)
 
 
 class Opened(NamedTuple):
@@ -32,7 +32,14 @@ class Opened(NamedTuple):
 
 
 def counts_json(counts: Mapping[str, int]) -> str:
-    return _JSON.encode({name: count for name, count in counts.items() if count})
+    return "{" + ",".join([f"{_quoted(name)}:{counts[name]}" for name in sorted(counts) if counts[name]]) + "}"
+
+
+def by_kind(steps: Sequence[Step], earlier: Iterable[Sequence[str]] = ()) -> tuple[list[tuple[str, ...]], list[int]]:
+    """Most steps differ only in their origin. Returns the distinct rests, after `earlier`, and each step's index."""
+    each = list(map(itemgetter(0, 1, 2, 3), steps))
+    kinds = list(dict.fromkeys([*map(tuple, earlier), *each]))
+    return kinds, list(map(dict(zip(kinds, range(len(kinds)), strict=True)).__getitem__, each))
 
 
 @lru_cache(maxsize=4096)
@@ -103,9 +110,8 @@ class Editor:
         ops: list[Operation] = []
         seals: list[Seal] = []
         self._gather(regions, ops, seals)
-        visited = self.visited
+        self.visited += map(attrgetter("origin"), ops)
         for op in ops:
-            visited.append(op.origin)
             index = 0
             for value in op.operands:
                 if value.uses is NO_USES:

@@ -3,13 +3,13 @@
 import json
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..ir.form import Form, Style
 from ..ir.graph import Block, Operation, Region, Seal, Value
 from ..syntax.forms import form_for
 from .context import OTHER, Captured, Facts
-from .editor import Step, counts_json
+from .editor import Step, by_kind, counts_json
 from .effects import MANY
 from .finder import FEW
 from .rewriter import Rewriter
@@ -32,6 +32,16 @@ class Outcome(NamedTuple):
     steps: list[Step]
     captures: list[int | tuple[str, int]]  # an old capture, or the template and origin of a needed constant
     keys: list[bytes]  # of the results for regions that went into it
+
+    def stored(self) -> list[Any]:
+        origins = [step[4] for step in self.steps]
+        return [self.body, self.origins, [*by_kind(self.steps), origins], self.captures, self.keys]
+
+    @classmethod
+    def loaded(cls, stored: list[Any]) -> "Outcome":
+        body, origins, (kinds, indices, places), captures, keys = stored
+        steps = [(*kinds[index], place) for index, place in zip(indices, places, strict=True)]
+        return cls(body, origins, steps, captures, keys)
 
 
 class Situation(NamedTuple):

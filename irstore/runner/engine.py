@@ -5,7 +5,6 @@ the cache only memoises it, for the function and for each big region inside.
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from typing import Any
 
 from ..errors import UsageError
 from ..ir.body import HAS_ECHOES, SEPARATE_RESULTS, Body
@@ -42,7 +41,10 @@ class Work:
 
     def include(self, inner: "Work", origins: Sequence[int], first_step: int) -> None:
         self.ran |= inner.ran
-        self.visited += [origins[origin] for origin in inner.visited if origin >= 0]
+        if origins == range(len(origins)):
+            self.visited += inner.visited
+        else:
+            self.visited += [origins[origin] for origin in inner.visited if origin >= 0]
         self.regions += [each._replace(origin=origins[each.origin]) for each in inner.regions if each.origin >= 0]
         self.reused_steps += [range(first_step + steps.start, first_step + steps.stop) for steps in inner.reused_steps]
 
@@ -83,7 +85,8 @@ class Engine:
         key = self.function_key(stage, unit)
         if stored := self.memo.lookup(key):
             discard(op)
-            return _loaded(stored, key), _reused(Outcome(*stored))
+            outcome = Outcome.loaded(stored)
+            return outcome._replace(keys=[key]), _reused(outcome)
         since, self._summary_keys = len(self.memo.asked), []
         body = self.nodes.body(unit.body)
         rewriter = Rewriter(op or decode_function(body, self.nodes), self, is_inert=self._inertness(stage))
@@ -104,7 +107,7 @@ class Engine:
             digest, origins = encode_function(editor.root, self.nodes, len(editor.all_ops))
         dismantle(editor.all_ops)
         outcome = Outcome(digest, origins, editor.steps, [], keys + self._summary_keys)
-        self.memo.store(key, outcome, since)
+        self.memo.store(key, outcome.stored(), since)
         return outcome._replace(keys=[key]), work
 
     def decode(self, region: Region, digest: bytes, captures: list[Value], origins: Sequence[int]) -> None:
@@ -227,10 +230,10 @@ class Engine:
     def _region(self, stage: Stage, seal: Seal, situation: Situation, key: bytes) -> tuple[Outcome, Work] | None:
         stored = self.memo.lookup(key)
         if stored is not None:
-            return (Outcome(*stored), _reused(Outcome(*stored))) if stored else None
+            return (outcome := Outcome.loaded(stored), _reused(outcome)) if stored else None
         since = len(self.memo.asked)
         done = self._compute_region(stage, seal, situation, None)
-        self.memo.store(key, done[0] if done else _OPENED, since)
+        self.memo.store(key, done[0].stored() if done else _OPENED, since)
         return done
 
     def _compute_region(
@@ -253,10 +256,6 @@ class Engine:
             outcome = Outcome(result.digest, list(result.origins), rewriter.editor.steps, exported, keys)
         dismantle(rewriter.editor.all_ops)
         return outcome, work
-
-
-def _loaded(stored: Any, key: bytes) -> Outcome:
-    return Outcome(*stored)._replace(keys=[key])
 
 
 def _verify(rewriter: Rewriter, each: Configured) -> None:

@@ -7,7 +7,7 @@ from ..dialects import by_name
 from ..ir.graph import Operation, discard
 from ..ir.text import symbol_name
 from ..rewrite.driver import StepError
-from ..rewrite.editor import Step
+from ..rewrite.editor import Step, by_kind
 from ..rewrite.regions import rebase
 from ..store import printing
 from ..store.encoding import texts_in
@@ -140,16 +140,10 @@ class Journey:
             return {}
         nodes, lines, locations = self.engine.nodes, self.lines, self.locations
         _, kinds, rows = nodes.get(self.member.trace, "trace") if self.member.trace else (None, [], [])
-        numbers = {tuple(kind): number for number, kind in enumerate(kinds)}
-        rows += [
-            (
-                numbers.setdefault(tuple(step[:4]), len(numbers)),
-                lines[place],
-                locations[place] or None if locations else None,
-            )
-            for step, place in zip(self.steps, places, strict=True)
-        ]
-        return {"trace": nodes.put("trace", list(numbers), rows), "rewrites": len(rows)}
+        kinds, indices = by_kind(self.steps, kinds)
+        located = [locations[place] or None for place in places] if locations else [None] * len(places)
+        rows += zip(indices, map(lines.__getitem__, places), located, strict=True)
+        return {"trace": nodes.put("trace", kinds, rows), "rewrites": len(rows)}
 
     def report(self) -> Report:
         work, first = self.work, self.member.rewrites

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-_SMALLEST_BATCH, _LARGEST_BATCH = 100_000, 1_000_000  # bytes of input; the largest bounds a worker's memory
+_SMALLEST_BATCH, _LARGEST_BATCH = 100_000, 1_000_000  # bytes of input
 _WORTH_FORKING = 600_000
 _MOST_UNCOLLECTED = 1_000_000  # objects
 
@@ -22,10 +22,22 @@ def batches(sizes: dict[int, int], jobs: int) -> list[list[int]]:
     for position, size in sizes.items():
         if size > room or not groups:
             groups.append([])
-            room = min(max(left // (3 * jobs), _SMALLEST_BATCH), _LARGEST_BATCH if jobs > 1 else _SMALLEST_BATCH)
+            room = min(max(left // (3 * jobs), _SMALLEST_BATCH), _LARGEST_BATCH)
         groups[-1].append(position)
         left, room = left - size, room - size
     return sorted(groups, key=lambda group: -max(_SMALLEST_BATCH, sum(sizes[each] for each in group)))
+
+
+def portions(batch: list[int], sizes: dict[int, int]) -> Iterator[list[int]]:
+    """What is held in memory at a time."""
+    portion, room = list[int](), _SMALLEST_BATCH
+    for position in batch:
+        portion.append(position)
+        if (room := room - sizes[position]) <= 0:
+            yield portion
+            portion, room = [], _SMALLEST_BATCH
+    if portion:
+        yield portion
 
 
 def is_worth_forking(sizes: dict[int, int], jobs: int) -> bool:
