@@ -150,19 +150,33 @@ class Engine:
 
     def _inertness(self, stage: Stage) -> Callable[[bytes], bool]:
         if stage.key not in self._inert:
-            self._inert[stage.key] = cache(partial(self._is_inert, self.pipeline.configured(stage)))
+            self._inert[stage.key] = cache(partial(self._is_inert, stage))
         return self._inert[stage.key]
 
-    def _is_inert(self, passes: list[Configured], digest: bytes) -> bool:
-        """Whether they can pass over a leaf: it has no effects, no dead op, and no op that a rewrite is for."""
-        body = self.nodes.body(digest)
+    def _is_inert(self, stage: Stage, digest: bytes) -> bool:
+        """Whether the stage can pass over a leaf: it has no effects, no dead op, and no op to rewrite."""
+        body, passes = self.nodes.body(digest), self.pipeline.configured(stage)
         forms = [form_for(template, count) for template, count, _ in body.forms]
-        if any(
-            form.effects or each.definition.survey or each.by_class[form.op_class] for form in forms for each in passes
-        ):
+        if any(form.effects for form in forms) or any(each.definition.survey for each in passes):
+            return False
+        if any(each.by_class[form.op_class] for form in forms for each in passes) and not self._stays(stage, digest):
             return False
         self._summaries[digest] = Summary(0, [], [], [], [], [])
         return not has_unused_result(body)
+
+    def _stays(self, stage: Stage, digest: bytes) -> bool:
+        """One try stands for every copy of a leaf that captures nothing, as `default` then looks no further out."""
+        body = self.nodes.body(digest)
+        if stage.name != "default" or body.externals:
+            return False
+        region = regions.scaffold([Ancestor("", False, False, False), Ancestor("", False, True, False)])
+        self.decode(region, digest, [], range(body.size))
+        rewriter = Rewriter(region.op, self, whole_function=False)
+        try:
+            Driver(rewriter, body.ops, self.nanoseconds).settle(self.pipeline.configured(stage))
+        except StepError:  # to be met again, and located, in the function
+            return False
+        return not rewriter.editor.changes
 
     def _declarations(self, digest: bytes) -> list[bytes]:
         """Of the users' ops that it holds."""
