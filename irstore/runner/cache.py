@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from ..errors import StoreError
 from ..store.database import Database
-from ..store.packs import insert_packs
+from ..store.packs import insert_packs, start_packing
 from ..store.session import LOCAL, Session
 
 if TYPE_CHECKING:
@@ -72,11 +72,11 @@ class Cache:
 
         def attempt() -> None:
             troubles = self.troubles()
-            packs = self.database.pack(batch, overwrite="store" in troubles)
+            packed = start_packing(self.database.lacking(batch, overwrite="store" in troubles))
             with self.database.writing() as connection:
-                insert_packs(connection, packs)
                 for record in records:
                     record(connection)
+                insert_packs(connection, packed())
                 query = "INSERT INTO run_warnings SELECT max(id), ? FROM run_log"
                 connection.executemany(query, [[each.encode(errors="replace").decode()] for each in troubles.values()])
             if os.path.getsize(self.database.path) > self._max_size:

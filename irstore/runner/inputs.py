@@ -78,7 +78,8 @@ class TextInput:
 
     def start(self, position: int, memo: Memo) -> Start:
         read = self._reader.read(self.pieces[position], memo)
-        return Start(read.unit, read.lines(), read.locations, read.op, read.text.count("\n"), read.keys)
+        *lines, newlines = read.lines()
+        return Start(read.unit, lines, read.locations, read.op, newlines, read.keys)
 
     def first_lines(self, members: Sequence[Member]) -> list[int]:
         """Only the gaps between members are counted: the rest is known from the cache."""

@@ -41,7 +41,7 @@ class PieceText:
             texts += [gap, source.decode(start, end)]
             self._parts.append((size + len(gap), start, texts[-1]))
             size, previous = size + len(gap) + len(texts[-1]), end
-        self.text = "".join([*texts, "\n}" if piece.implicit else ""])
+        self.text = "".join(filter(None, [*texts, "\n}" * piece.implicit]))  # one part alone is not copied
 
     def error(self, message: str, offset: int) -> InputError:
         earlier = [part for part in self._parts if part[0] <= offset] or self._parts[:1] or [(0, 0, "")]
@@ -58,9 +58,9 @@ class Read(NamedTuple):
     keys: list[bytes]
 
     def lines(self) -> list[int]:
-        """By position, counted from the piece's first line."""
+        """By position, counted from the piece's first line; and then its last line."""
         offsets = self.offsets
-        return list(accumulate(map(self.text.count, repeat("\n"), [0, *offsets], offsets)))
+        return list(accumulate(map(self.text.count, repeat("\n"), [0, *offsets], [*offsets, None])))
 
 
 class PieceReader:
@@ -100,7 +100,7 @@ class PieceReader:
         for name in aliases if nodes.body(digest).children else ():
             if name in self._world.aliases:
                 self._spelling.alias(name)
-        texts = texts_in(nodes.bodies(digest))
+        texts = ["\n".join(texts_in(nodes.bodies(digest)))]
         locations = [reading.locations.get(each, "") for each in range(len(offsets))] if reading.locations else []
         stored_locations = nodes.put_locations(locations, self._define(locations))
         unit = Unit(reading.symbol, digest, stored_locations, self._define(texts) + _resources(texts, memo))

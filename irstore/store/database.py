@@ -61,15 +61,14 @@ class Database:
         with self.reading() as connection:
             return self.reader.fetch(connection, ids)
 
-    def pack(self, batch: Batch, overwrite: bool) -> list[packs.Pack]:
-        """Compress what the store lacks. Entries are always written, since they can change."""
+    def lacking(self, batch: Batch, overwrite: bool) -> Batch:
+        """What must be written. Entries always are, since they can change."""
         present: set[bytes] = set()
         if self.exists() and not overwrite:
             with self.reading() as connection:
                 rows = packs.locate(connection, [id for group in batch[:ENTRIES] for id in group])
             present = {row[3] for row in rows}
-        lacking = ({id: data for id, data in group.items() if id not in present} for group in batch)
-        return [pack for kind, group in enumerate(lacking) for pack in packs.make_packs(group, kind, packs.FAST)]
+        return [{id: data for id, data in group.items() if id not in present} for group in batch]
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:

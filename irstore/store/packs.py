@@ -1,7 +1,7 @@
 """Objects are compressed together, in packs: functions are small and much alike."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from .rows import insert_rows
 _PACK_SIZE = 256 * 1024  # before compression; fetching one object decompresses this much
 _KEPT_PACKS = 6
 _LARGEST_PACK = 1 << 32
+_PACKED_IN_A_THREAD = range(5_000_000, 100_000_000)  # bytes: less is not worth it, and more would hold the lock long
 
 # The ids come joined in one blob, so that one short statement serves any number.
 _LOCATE = f"""
@@ -44,6 +45,21 @@ def make_packs(objects: dict[bytes, bytes], kind: int, level: int) -> Iterator[P
         size += len(data)
     if parts:
         yield Pack(kind, compress(b"".join(parts)), places)
+
+
+def start_packing(groups: Sequence[dict[bytes, bytes]]) -> Callable[[], list[Pack]]:
+    """Returns the way to wait for the packs. The caller may take the store's lock before it does."""
+
+    def pack_all() -> list[Pack]:
+        return [pack for kind, group in enumerate(groups) for pack in make_packs(group, kind, FAST)]
+
+    if sum(len(data) for group in groups for data in group.values()) not in _PACKED_IN_A_THREAD:
+        return pack_all().copy
+    from concurrent.futures import ThreadPoolExecutor
+
+    packing = (thread := ThreadPoolExecutor(1)).submit(pack_all)
+    thread.shutdown(wait=False)
+    return packing.result
 
 
 def insert_packs(connection: sqlite3.Connection, packs: Sequence[Pack]) -> None:

@@ -164,7 +164,7 @@ class Reader:
         for name, type in zip(names, types, strict=True):
             value = Value(type)
             value.origin = len(self.offsets)
-            self.offsets.append(offset)
+            self.offsets.append(max(offset, self.offsets[-1]))  # lines are counted on; an op starts before its regions
             self.scopes.define(name, value, offset, frame)
             arguments.append(value)
         for value, location in zip(arguments, locations, strict=False) if locations else ():

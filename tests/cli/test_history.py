@@ -282,3 +282,20 @@ def test_the_report_in_a_browser(history):
         page.click("#functions button")
         assert page.text_content("#diff .removed").strip() == "%0 = memref.alloc() : memref<f32>"
         assert (page.text_content("#diff").count(nasty), page.locator("#diff .added").count(), problems) == (4, 0, [])
+
+
+def test_lines_stay_right_after_an_op_that_names_arguments_of_its_second_region(store):
+    text = """func.func @f(%n: index) {
+      flow.dispatch.workgroups[%n]() : () -> () = () {
+        "some.op"() : () -> ()
+        flow.return
+      } count(%x: index) -> (index, index, index) {
+        flow.return %x, %x, %x : index, index, index
+      }
+      %dead = memref.alloc() : memref<4xf32>
+      return
+    }
+    """
+    irstore.run(text + text.replace("@f", "@g"), store=store)
+
+    assert rows(store, "SELECT line FROM rewrites WHERE op = 'memref.alloc' ORDER BY line") == [(8,), (18,)]
