@@ -37,6 +37,29 @@ def block(count: int) -> str:
     )
 
 
+def writable(count: int) -> str:
+    """Each buffer is behind a writable tensor, and those all flow into one chain of ops."""
+    lines = [
+        f"%a§ = memref.alloc() : {BUFFER}",
+        f"%w§ = bufferization.to_tensor %a§ restrict writable : {BUFFER} to {TENSOR}",
+        f"%c§ = bufferization.clone %a§ : {BUFFER} to {BUFFER}",
+        f"%v§ = memref.load %c§[%i] : {BUFFER}",
+        f"memref.dealloc %c§ : {BUFFER}",
+        f"%u§ = tensor.insert %v§ into %w§[%i] : {TENSOR}",
+    ]
+    count //= len(lines) + 1
+    sums = [f"%s{number + 1} = arith.addf %s{number}, %u{number} : {TENSOR}" for number in range(count)]
+    return function([*each(count, *lines), f"%s0 = arith.negf %t : {TENSOR}", *sums, f"test.use %s{count}"])
+
+
+def stores(count: int) -> str:
+    """Each store is far from its load, with stores to another global in between."""
+    count //= 3
+    lines = each(count, "%v§ = util.global.load @g : f32") + each(count, "util.global.store %x, @h : f32")
+    declared = "util.global private mutable @g : f32\nutil.global private mutable @h : f32\n"
+    return declared + function(lines + each(count, "util.global.store %v§, @g : f32"))
+
+
 def entries(count: int) -> str:
     """Some are listed twice, some are never freed, and some are never used."""
     count //= 4
@@ -78,6 +101,7 @@ def _digits(size: int) -> str:
 AXES: dict[str, tuple[Callable[[int], str], int]] = {
     "Functions in a module": (functions, 2000),
     "Ops in one block": (block, 20_000),
+    "Ops in one block, with writable tensors": (writable, 10_000),
     "Entries in one `dealloc`": (entries, 10_000),
     "Uses of one value": (uses, 10_000),
     "Bytes of a constant": (constant, 50_000_000),

@@ -6,12 +6,14 @@ from functools import cached_property
 from ..dialects import by_name
 from ..dialects.bufferization import Clone, ToTensor
 from ..dialects.memref import Allocation, Dealloc
-from ..ir.form import FREE, UNKNOWN, WRITE
+from ..dialects.util import AnyStore
+from ..ir.form import FREE, UNKNOWN, WRITE, WRITE_GLOBAL
 from ..ir.graph import Operation, Region, Seal, Value, flatten
+from ..ir.text import symbol_name
 from .context import ARGUMENT, FRESH, OTHER, Captured, CrossesBoundary, Summary
 from .editor import Editor
 from .finder import Finder
-from .writable import overwriters
+from .writable import Overwriters
 
 MANY = 2  # the weight of several frees, or of one that is no `memref.dealloc`
 
@@ -22,16 +24,11 @@ class Effects:
         self._summary = editor.context.summary
         self._whole_function = whole_function
         self._arguments: set[Value] | None = None
-        self._overwriters: dict[Operation, list[Operation]] = {}
-
-    @cached_property
-    def _writable(self) -> list[ToTensor]:
-        """No region is sealed in a function that has one."""
-        return [op for op in self._editor.all_ops if isinstance(op, ToTensor) and op.writable]
+        self._overwriters = Overwriters(editor)
 
     @cached_property
     def _finder(self) -> Finder:
-        return Finder(self._editor, self._tags)
+        return Finder(self._editor, self._overwriters, self._tags)
 
     def of(self, op: Operation) -> int:
         """The effects of an op and of everything inside it."""
@@ -119,60 +116,61 @@ class Effects:
 
     def may_write(self, op: Operation, buffer: Value) -> bool:
         """Whether it may write something that may alias the buffer."""
-        if op.form.effects & UNKNOWN or any(self.may_alias(target, buffer) for target in targets(op)):
+        self._overwriters.catch_up()
+        return self._may_write(op, buffer)
+
+    def _may_write(self, op: Operation, buffer: Value) -> bool:
+        if op.form.effects & UNKNOWN or self._overwriters.may_write_any(op):
+            return True
+        if any(self.may_alias(target, buffer) for target in targets(op) + self._overwriters.buffers(op)):
             return True
         for region in op.regions:
             if region.seal and self._seal_may_write(region.seal, buffer):
                 return True
-            if any(self.may_write(inner, buffer) for block in region.open_blocks for inner in block):
+            if any(self._may_write(inner, buffer) for block in region.open_blocks for inner in block):
                 return True
         return False
 
     def may_change(self, first: Operation, second: Operation, *buffers: Value) -> bool:
         """Whether something between the two may free anything, or write one of the buffers."""
+        self._overwriters.catch_up()
         tags = [FREE, *(tag for buffer in buffers for tag in self._tags_of_writers(buffer))]
-        return self.any_between(
-            first, second, lambda op: self.may_free(op) or any(self.may_write(op, each) for each in buffers), tags
-        ) or any(self._is_overwritten(first, second, buffer) for buffer in buffers)
+        ops = filter(self._finder.matters, self._between(first, second, tags))
+        return any(self.may_free(op) or any(self._may_write(op, each) for each in buffers) for op in ops)
 
     def is_written_between(self, first: Operation, second: Operation, buffer: Value) -> bool:
-        return self.any_between(
-            first, second, lambda op: self.may_write(op, buffer), self._tags_of_writers(buffer)
-        ) or self._is_overwritten(first, second, buffer)
+        self._overwriters.catch_up()
+        ops = filter(self._finder.matters, self._between(first, second, self._tags_of_writers(buffer)))
+        return any(self._may_write(op, buffer) for op in ops)
 
-    def _is_overwritten(self, first: Operation, second: Operation, buffer: Value) -> bool:
-        """In between, by a user of a writable tensor."""
-        for source in self._writable:
-            if source.block and self.may_alias(source.memref, buffer):
-                if source not in self._overwriters:
-                    self._overwriters[source] = overwriters(source)
-                if any(op.block and self._is_between(first, op, second) for op in self._overwriters[source]):
-                    return True
-        return False
+    def may_store_global(self, first: Operation, second: Operation, name: str) -> bool:
+        """Whether something between the two, other than `second` itself, may write this global."""
 
-    def _is_between(self, first: Operation, op: Operation, second: Operation) -> bool:
-        """As `_between` has it."""
-        outer, middle = _beside(first, second), _beside(first, op)
-        if not (outer and self.precedes(first, outer)):
-            return True
-        if middle is outer:
-            return outer is not second
-        return (
-            middle is not None and middle is not first and self.precedes(first, middle) and self.precedes(middle, outer)
-        )
+        def may_store(between: Operation) -> bool:
+            effects = self.of(between)
+            inside = [between, *between.walk()] if effects & WRITE_GLOBAL else []
+            stores = [op for op in inside if op.form.effects & WRITE_GLOBAL and op is not second]
+            return bool(effects & UNKNOWN) or any(_global_tag(op) in (WRITE_GLOBAL, "@" + name) for op in stores)
 
-    def any_between(
-        self, first: Operation, second: Operation, test: Callable[[Operation], bool], _tags: Collection[Hashable] = ()
-    ) -> bool:
+        return any(map(may_store, self._between(first, second, [UNKNOWN, WRITE_GLOBAL, "@" + name])))
+
+    def any_between(self, first: Operation, second: Operation, test: Callable[[Operation], bool]) -> bool:
         """`test` is not asked about ops that have neither effects nor regions."""
-        return any(test(op) for op in self._between(first, second, _tags) if op.form.effects or op.regions)
+        return any(test(op) for op in self._between(first, second, ()) if op.form.effects or op.regions)
 
     def _tags(self, op: Operation) -> set[Hashable]:
-        """What it is found by: whether it frees, and the roots that it writes, with their kinds."""
+        """What it is found by: whether it frees, the roots that it writes, with their kinds, and the globals."""
         effects, written, kinds = self._writes([op], op.regions)
         roots = set(map(self.root, written))
         flags = [FREE, UNKNOWN] if effects & UNKNOWN else [FREE] if effects & FREE else []
-        return {*flags, *kinds, *roots, *map(self.root_kind, roots)}
+        stored = self._stored_globals(op) if effects & WRITE_GLOBAL else []
+        return {*flags, *kinds, *roots, *map(self.root_kind, roots), *stored}
+
+    def _stored_globals(self, op: Operation) -> list[Hashable]:
+        ops, seals = [op], list[Seal]()
+        flatten(op.regions, ops, seals)
+        sealed = [WRITE_GLOBAL for seal in seals if self._summary(seal.digest).effects & WRITE_GLOBAL]
+        return [*sealed, *(_global_tag(each) for each in ops if each.form.effects & WRITE_GLOBAL)]
 
     def _tags_of_writers(self, buffer: Value) -> list[Hashable]:
         kind = self.root_kind(root := self.root(buffer))
@@ -186,6 +184,9 @@ class Effects:
         written = [target for op in ops if op.form.effects for target in targets(op)]
         for op in ops:
             effects |= op.form.effects
+            if op in self._overwriters.sources:
+                effects |= UNKNOWN if self._overwriters.may_write_any(op) else 0
+                written += self._overwriters.buffers(op)
         for seal in seals:
             inner = self._summary(seal.digest)
             effects |= inner.effects
@@ -232,6 +233,11 @@ def targets(op: Operation) -> list[Value]:
         return [value for value in written if not value.type or value.type.startswith(("memref<", "!"))]
     # The users of a writable tensor may overwrite the buffer behind it.
     return [op.memref] if isinstance(op, ToTensor) and op.writable else []
+
+
+def _global_tag(store: Operation) -> Hashable:
+    """The global that it writes, or WRITE_GLOBAL if that could be any."""
+    return "@" + symbol_name(store.symbol) if isinstance(store, AnyStore) else WRITE_GLOBAL
 
 
 def _kinds_may_alias(one: str, other: str) -> bool:

@@ -11,6 +11,7 @@ from operator import itemgetter
 from ..dialects import by_name
 from ..ir.graph import Block, Operation, Seal, Value, flatten
 from .editor import Editor
+from .writable import Overwriters
 
 FEW = 32  # ops or uses: up to this many are simply visited
 
@@ -60,11 +61,16 @@ class _BlockIndex:
 
 
 class Finder:
-    def __init__(self, editor: Editor, tags_of: Callable[[Operation], set[Hashable]]) -> None:
+    def __init__(self, editor: Editor, overwriters: Overwriters, tags_of: Callable[[Operation], set[Hashable]]) -> None:
         self._editor = editor
+        self._overwriters = overwriters
         self._tags_of = tags_of
         self._blocks: dict[Block, _BlockIndex] = {}
         self._frees: dict[Value, dict[Use, None]] = {}
+
+    def matters(self, op: Operation) -> bool:
+        """Otherwise it neither writes nor frees."""
+        return bool(op.form.effects or op.regions) or op in self._overwriters.sources
 
     def precedes(self, first: Operation, second: Operation) -> bool:
         """Of two ops in one block."""
@@ -118,7 +124,7 @@ class Finder:
         if index is None or index.visits > index.size:
             index = self._blocks[op.block] = _BlockIndex(op.block)
             for each in op.block:
-                if each.form.effects or each.regions:
+                if self.matters(each):
                     index.add(each, self._tags_of(each))
         return index
 
@@ -131,11 +137,13 @@ class Finder:
         for op in waiting:  # the list grows
             if op.block is None:
                 continue
-            for user, _ in op.results[0].uses if op.name in by_name.VIEWS and op.results else ():
-                if (viewer := user if isinstance(user, Operation) else user.region.op) not in altered:
-                    altered[viewer] = False
-                    waiting.append(viewer)
-            if op.form.effects or op.regions:
+            uses = op.results[0].uses if op.name in by_name.VIEWS and op.results else ()
+            viewers = [user if isinstance(user, Operation) else user.region.op for user, _ in uses]
+            for each in viewers + self._overwriters.by_source.get(op, []):  # what they write has a new root too
+                if each not in altered:
+                    altered[each] = False
+                    waiting.append(each)
+            if self.matters(op):
                 self._add(op)
 
     def _add(self, op: Operation) -> None:

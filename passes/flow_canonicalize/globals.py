@@ -2,7 +2,7 @@
 
 from irstore.dialects import arith, builtin, util
 from irstore.ir.attributes import Constant, as_constant
-from irstore.ir.form import UNKNOWN, WRITE_GLOBAL
+from irstore.ir.form import UNKNOWN
 from irstore.ir.graph import Operation, Region
 from irstore.ir.text import symbol_name, symbols_named
 from irstore.ir.types import as_shaped, cast_verifies, different_types, same_type
@@ -187,14 +187,5 @@ def erase_redundant_global_store(op: util.AnyStore, rw: Rewriter) -> None:
         }
     """
     load, name = rw.producer(op.value, util.AnyLoad), symbol_name(op.symbol)
-
-    def may_overwrite(between: Operation) -> bool:
-        effects = rw.effects.of(between)
-        inside = [between, *between.walk()] if effects & WRITE_GLOBAL else []
-        stores = [each for each in inside if each.form.effects & WRITE_GLOBAL and each is not op]
-        return bool(effects & UNKNOWN) or any(
-            not isinstance(each, util.AnyStore) or symbol_name(each.symbol) == name for each in stores
-        )
-
-    if load and symbol_name(load.symbol) == name and not rw.effects.any_between(load, op, may_overwrite):
+    if load and symbol_name(load.symbol) == name and not rw.effects.may_store_global(load, op, name):
         rw.erase(op)

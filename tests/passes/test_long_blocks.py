@@ -28,16 +28,27 @@ WRITTEN_THROUGH_A_VIEW = function(
 )
 
 
-def lines(rng, buffers, tensors, count, depth=0):
+# The same, for a tensor that is made of %first.
+WRITTEN_THROUGH_A_TENSOR = (
+    WRITTEN_THROUGH_A_VIEW.replace("@f(", "@through_a_tensor(")
+    .replace(f"memref.subview %first[0] [4] [1] : {M} to {M}", f"bufferization.to_tensor %first writable : {M} to {T}")
+    .replace(f"memref.store %x, %view[%i] : {M}", f"%new = tensor.insert %x into %view[%i] : {T}")
+    .replace("some.op", "some.op %new,")
+)
+
+
+def lines(rng, buffers, tensors, count, writable, depth=0):
     """Writes and frees are rare, or nothing far apart would ever be rewritten."""
     buffers, tensors = list(buffers), list(tensors)
     for _ in range(count):
         new, buffer, tensor = f"%v{rng.getrandbits(40)}", rng.choice(buffers[-6:] + buffers[:2]), rng.choice(tensors)
-        kind = rng.choices(range(13), [3, 4, 3, 3, 4, 3, 2, 2, 5, 0.1, 1.5 * (depth < 2), 0.4 * (depth < 2), 2])[0]
+        kind = rng.choices(
+            range(15), [3, 4, 3, 3, 4, 3, 2, 2, 5, 0.1, 1.5 * (depth < 2), 0.4 * (depth < 2), 2, writable, 2 * writable]
+        )[0]
         if kind in (10, 11):
             yield f"{new} = arith.constant true"
             yield f"scf.if {rng.choice([new, new, '%p'])} {{" if kind == 10 else f"scf.for {new}_ = %i to %i step %i {{"
-            yield from lines(rng, buffers, tensors, rng.randrange(1, 9), depth + 1)
+            yield from lines(rng, buffers, tensors, rng.randrange(1, 9), writable, depth + 1)
             yield padding(130 * (kind == 11), tag=new[1:] + "_") + "}"
             continue
         yield [
@@ -55,8 +66,10 @@ def lines(rng, buffers, tensors, count, depth=0):
             None,
             None,
             f"{new} = memref.subview {buffer}[0] [4] [1] : {M} to {M}",
+            f"{new} = bufferization.to_tensor {buffer} writable : {M} to {T}",
+            f"{new} = tensor.insert %x into {tensor}[%i] : {T}",
         ][kind]
-        (tensors if kind == 3 else buffers if kind in (0, 1, 2, 5, 12) else []).append(new)
+        (tensors if kind in (3, 13, 14) else buffers if kind in (0, 1, 2, 5, 12) else []).append(new)
     if not depth:
         yield "cf.br ^next\n^next:" if rng.random() < 0.3 else ""
         yield from (f"{each}_ = memref.load {each}[%i] : {M}" for each in buffers)
@@ -66,9 +79,17 @@ def lines(rng, buffers, tensors, count, depth=0):
 @pytest.mark.parametrize("pipeline", ["default", "bufferize"])
 def test_the_index_changes_no_result(monkeypatch, pipeline):
     rng = random.Random(0)
-    text = WRITTEN_THROUGH_A_VIEW + "".join(
-        function("\n".join(lines(rng, ["%m0", "%m1"], ["%t0"], rng.randrange(10, 60))), ARGUMENTS, name=f"f{number}")
-        for number in range(amount("BLOCKS", 300))
+    text = (
+        WRITTEN_THROUGH_A_VIEW
+        + WRITTEN_THROUGH_A_TENSOR
+        + "".join(
+            function(
+                "\n".join(lines(rng, ["%m0", "%m1"], ["%t0"], rng.randrange(10, 60), number % 3)),
+                ARGUMENTS,
+                name=f"f{number}",
+            )
+            for number in range(amount("BLOCKS", 300))
+        )
     )
     results = []
     for few in (10**9, 2, 0):
@@ -79,10 +100,34 @@ def test_the_index_changes_no_result(monkeypatch, pipeline):
     assert len({(each.output_hash, each.rewrites) for each in results}) == 1
 
 
-@pytest.mark.parametrize("axis", ["functions", "block", "entries", "uses"])
+STORE = "util.global.store %x, @{} : f32"
+BETWEEN_LOAD_AND_STORE = {
+    "another global": (STORE.format("h"), True),
+    "this global": (STORE.format("g"), False),
+    "this global, in quotes": (STORE.format('"g"'), False),
+    "another, in a branch": (f"scf.if %p {{\n{STORE.format('h')}\n}}", True),
+    "this, in a branch": (f"scf.if %p {{\n{STORE.format('g')}\n}}", False),
+    "this, in a big region": (f"scf.if %p {{\n{padding(130, tag='q')}{STORE.format('g')}\n}}", False),
+    "any global": ("util.global.store.indirect %x, %address : f32 -> !util.ptr<f32>", False),
+    "an unknown op": ("some.op", False),
+}
+
+
+@pytest.mark.parametrize(("between", "is_redundant"), BETWEEN_LOAD_AND_STORE.values(), ids=BETWEEN_LOAD_AND_STORE)
+def test_a_store_to_a_global_is_found_far_from_the_load(between, is_redundant):
+    body = f"%v = util.global.load @g : f32\n{padding(50)}{between}\n{padding(50, tag='r')}util.global.store %v, @g : f32\nreturn"
+    declared = "util.global private mutable @g : f32\nutil.global private mutable @h : f32\n"
+
+    output = irstore.run(declared + function(body, ARGUMENTS + ", %address: !util.ptr<f32>"), "flow-canonicalize").text
+
+    assert ("util.global.load" not in output) == is_redundant
+
+
+@pytest.mark.parametrize("axis", ["functions", "block", "writable", "stores", "entries", "uses"])
 def test_four_times_the_input_takes_about_four_times_the_steps(monkeypatch, axis):
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
     make = getattr(__import__("scaling"), axis)
+    pipeline = "flow-canonicalize" if axis == "stores" else "default"
 
     def steps(count):
         text, total = make(count), 0
@@ -95,11 +140,11 @@ def test_four_times_the_input_takes_about_four_times_the_steps(monkeypatch, axis
         earlier = sys.gettrace()
         sys.settrace(trace)
         try:
-            irstore.run(text)
+            irstore.run(text, pipeline)
         finally:
             sys.settrace(earlier)
         return total
 
     size = 50 if axis == "functions" else 1000
-    irstore.run(make(size))  # imports are no part of it
+    irstore.run(make(size), pipeline)  # imports are no part of it
     assert steps(4 * size) < 5.5 * steps(size)

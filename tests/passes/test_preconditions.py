@@ -4,6 +4,8 @@ import pytest
 from support import function, padding, rewritten
 
 import irstore
+from irstore.dialects import bufferization, memref
+from irstore.rewrite import Pass, rewrite
 
 M = "memref<4xf32>"
 ARGUMENTS = f"%m: {M}, %other: {M}, %t: tensor<4xf32>, %i: index, %x: f32, %p: i1, %out: memref<f32>"
@@ -206,6 +208,50 @@ def test_the_users_of_a_writable_tensor_may_write_its_buffer(before, between, fi
     assert ("bufferization.clone" not in rewritten(function(body, ARGUMENTS))) == fires
 
 
+@pytest.mark.parametrize("count", [2, 8, 9, 30])
+def test_an_op_that_many_writable_tensors_reach_may_write_the_buffer_of_each(count):
+    lines = [f"%s0 = tensor.empty() : {T}"]
+    for number in range(count):
+        lines += [
+            f"%b{number} = memref.alloc() : {M}",
+            f"%w{number} = bufferization.to_tensor %b{number} restrict writable : {M} to {T}",
+            f"%s{number + 1} = arith.addf %s{number}, %w{number} : {T}",
+        ]
+    for buffer in (0, count - 1):
+        body = f"""%c = bufferization.clone %b{buffer} : {M} to {M}
+            {INSERT.format(f"%s{count}")}
+            %r = memref.load %c[%i] : {M}
+            memref.dealloc %c : {M}
+            some.use %u, %r
+            return"""
+        assert "bufferization.clone" in rewritten(function("\n".join([*lines, body]), ARGUMENTS))
+
+
+def test_an_op_that_a_rewrite_made_may_write_through_a_writable_tensor():
+    body = f"""%w = bufferization.to_tensor %m restrict writable : {M} to {T}
+        %r = memref.load %m[%i] : {M}
+        %u = bufferization.materialize_in_destination %t in %w : ({T}, {T}) -> {T}
+        memref.store %r, %m[%i] : {M}
+        some.use %u
+        return"""
+    answers = []
+
+    @rewrite
+    def ask_around_a_rebuild(op: bufferization.AnyMaterialize, rw):
+        def ask():
+            source, load, _, store, *_ = block
+            return rw.effects.may_change(load, store, source.memref)
+
+        if not answers:
+            block = op.block
+            answers.append(ask())
+            rw.replace(op, rw.rebuild(op))
+            answers.append(ask())
+
+    rewritten(function(body, ARGUMENTS), "ask", passes=[Pass("ask", [ask_around_a_rebuild])])
+    assert answers == [True, True]
+
+
 BUFFER = f"%b = bufferization.to_buffer %t : {T} to {M}\n"
 # The pass, the ops, and the type of their result.
 INVALID = {
@@ -231,3 +277,15 @@ def test_a_rebuilt_terminator_keeps_its_location():
         }} loc("closure")
         return %r#1 : {T}"""
     assert f': {T} loc("return")' in rewritten(function(body, ARGUMENTS, T), "flow-canonicalize")
+
+
+def test_a_pass_can_ask_its_own_question_of_the_ops_between_two():
+    body = f"{STORE.format('%m')}\n%k = arith.constant 1 : i32\nsome.use %k\n{STORE.format('%other')}\nreturn"
+    asked = []
+
+    @rewrite
+    def ask(op: memref.Store, rw):
+        rw.effects.any_between(op, op.block.last, lambda each: asked.append(each.name))
+
+    rewritten(function(body, ARGUMENTS), "ask", passes=[Pass("ask", [ask])])
+    assert asked == ["some.use", "memref.store"]
