@@ -1,6 +1,7 @@
 """Take an input through the pipeline member by member, reusing each whose content and reads are known."""
 
 from collections import Counter
+from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
@@ -136,8 +137,9 @@ class Build:
         self.nodes.session.keep_together(keys[position] for position in stale)
 
     def _compute(self, phase: Phase, keys: list[bytes], stale: dict[int, Stale | None]) -> None:
-        def work(batch: list[int]) -> list[_Done]:
-            return [self._work(phase, group, keys, stale) for group in pool.portions(batch, sizes)]
+        def work(batch: list[int]) -> Iterator[_Done]:
+            """Lazy, so that what one portion wrote is kept even if the next raises."""
+            return (self._work(phase, group, keys, stale) for group in pool.portions(batch, sizes))
 
         sizes, jobs = {position: self.input.size(position) for position in stale}, self.settings.jobs
         groups = pool.batches(sizes, jobs) if self.steps_left is None else [[position] for position in sizes]
@@ -148,8 +150,7 @@ class Build:
         failures: dict[int, Error] = {}
         written, progress, total = [self.nodes.session.take_written()], 0, sum(sizes.values())
         try:
-            results = pool.in_workers(work, groups, jobs, meanwhile) if parallel else map(work, groups)
-            for done in chain.from_iterable(results):
+            for done in pool.in_workers(work, groups, jobs, meanwhile) if parallel else chain(*map(work, groups)):
                 failures |= done.failures
                 written.append(done.written)
                 self.nanoseconds.update(done.nanoseconds)

@@ -56,9 +56,9 @@ class Pipeline:
         self.key = key_of(self.reader_key, [stage.key for stage in self.stages])
 
     def configured(self, stage: Stage) -> list[Configured]:
-        from ..rewrite.passes import Configured
-
         if stage.name not in self._configured:
+            from ..rewrite.passes import Configured
+
             self._configured[stage.name] = [Configured(self.definition(ref.name), ref.options) for ref in stage.passes]
         return self._configured[stage.name]
 

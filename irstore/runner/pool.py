@@ -2,7 +2,7 @@
 
 import gc
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -41,11 +41,18 @@ def portions(batch: list[int], sizes: dict[int, int]) -> Iterator[list[int]]:
 
 
 def is_worth_forking(sizes: dict[int, int], jobs: int) -> bool:
-    return jobs > 1 and hasattr(os, "fork") and sum(sizes.values()) - max(sizes.values(), default=0) > _WORTH_FORKING
+    if jobs < 2 or not hasattr(os, "fork") or sum(sizes.values()) - max(sizes.values(), default=0) <= _WORTH_FORKING:
+        return False
+    import threading
+
+    return threading.main_thread().is_alive()  # after it, Python starts no pool
 
 
 def in_workers(
-    work: Callable[[list[int]], T], groups: Sequence[list[int]], jobs: int, meanwhile: Callable[[], None] | None = None
+    work: Callable[[list[int]], Iterable[T]],
+    groups: Sequence[list[int]],
+    jobs: int,
+    meanwhile: Callable[[], None] | None = None,
 ) -> Iterator[T]:
     """The results, in order. The groups of a worker that dies are done here."""
     import multiprocessing
@@ -61,15 +68,16 @@ def in_workers(
             meanwhile()
         for result in results:
             done += 1
-            yield result
+            yield from result
     except BrokenProcessPool:
-        yield from map(work, groups[done:])
+        for group in groups[done:]:
+            yield from work(group)
     finally:
         pool.shutdown(cancel_futures=True)
 
 
 def _call(group: list[int]) -> Any:
-    return _work(group)
+    return list(_work(group))
 
 
 def _follow_parent() -> None:

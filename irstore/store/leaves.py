@@ -1,6 +1,6 @@
 """A leaf is the body of a `linalg` op: a few ops in one block. A model repeats each one hundreds of times.
 
-It is a node of its own, and stays sealed unless a pass has a rewrite for an op in it. Every use of an
+It is a node of its own, and stays sealed unless a pass may rewrite an op in it. Every use of an
 outer value is a capture of its own, so the node does not depend on which of them are the same value.
 """
 

@@ -55,9 +55,12 @@ def start_packing(groups: Sequence[dict[bytes, bytes]]) -> Callable[[], list[Pac
 
     if sum(len(data) for group in groups for data in group.values()) not in _PACKED_IN_A_THREAD:
         return pack_all().copy
-    from concurrent.futures import ThreadPoolExecutor
+    try:
+        from concurrent.futures import ThreadPoolExecutor
 
-    packing = (thread := ThreadPoolExecutor(1)).submit(pack_all)
+        packing = (thread := ThreadPoolExecutor(1)).submit(pack_all)
+    except RuntimeError:  # no thread is to be had, as once the main one has ended
+        return pack_all().copy
     thread.shutdown(wait=False)
     return packing.result
 

@@ -26,7 +26,7 @@ MUTATIONS = {
     "erase-redundant-global-store: no store in between": (
         generators.global_accesses,
         Effects,
-        "any_between",
+        "may_store_global",
         False,
         "has (results|globals)",
     ),

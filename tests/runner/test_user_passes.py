@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import pytest
-from support import EXAMPLE, cli, function
+from support import EXAMPLE, cli, function, functions, printed, rows
 
 import irstore
 from irstore.dialects import arith
@@ -207,3 +207,19 @@ def test_a_type_rule_can_look_at_a_later_field_that_is_absent(tmp_path):
 
     assert done[0].returncode == 0, done[0].stderr
     assert "uses a value of type i32 as i64" in done[1].stderr
+
+
+def test_what_a_failed_split_computed_is_stored_if_a_later_one_reuses_it(store):
+    @rewrite
+    def refuse(op: arith.Select, rw):
+        raise irstore.RewriteError("no selects")
+
+    refused = function("%r = arith.select %p, %x, %x : i32\nreturn %r : i32", "%p: i1, %x: i32", "i32", "refused")
+    later = functions(3, ops=20)
+    text = functions(150, ops=20) + refused + functions(700, ops=20).replace("@f", "@g") + "// -----\n" + later
+
+    result = irstore.run(text, "mine", store=store, passes=[Pass("mine", [refuse])], split_input_file=True, jobs=1)
+
+    assert len(result.errors) == 1
+    [(hash,)] = rows(store, "SELECT output_hash FROM runs")
+    assert cli("show", hash, "--db", store.path).stdout == printed(later)

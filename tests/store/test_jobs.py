@@ -4,13 +4,14 @@ import os
 import random
 import sqlite3
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
-from support import COMMAND, EXAMPLE, amount, cli, functions, require, rewritten, rows
+from support import COMMAND, EXAMPLE, amount, cli, function, functions, require, rewritten, rows
 
 import irstore
 from irstore.runner import cache
@@ -126,3 +127,21 @@ def test_a_store_that_cannot_be_created_costs_one_warning():
     done = cli("run", "-", "--db", "file/store.db", input=EXAMPLE)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (0, rewritten(EXAMPLE), 1)
     assert cli("add", "-", "--db", "file/store.db", input=EXAMPLE).returncode == 1
+
+
+def test_a_big_run_finishes_in_a_thread_that_outlives_the_main_one(store):
+    big = f'%k = arith.constant dense<"0x{"ab" * 1_000_000}"> : tensor<1000000xi8>\nsome.use %k\nreturn'
+    text = "".join(function(big.replace("ab", digits), name="f" + digits) for digits in ("ab", "cd"))
+    Path("in.mlir").write_text(text)
+    script = """if True:
+        import irstore, sys, threading
+        def job():
+            threading.main_thread().join()
+            with irstore.Store(sys.argv[1]) as store:
+                print(irstore.run(open("in.mlir").read(), store=store, jobs=2).text, end="")
+        threading.Thread(target=job).start()"""
+
+    done = subprocess.run([sys.executable, "-c", script, store.path], capture_output=True, text=True)
+
+    assert (done.stderr, done.stdout == rewritten(text)) == ("", True)
+    assert rows(store, "SELECT count(*) FROM runs") == [(1,)]

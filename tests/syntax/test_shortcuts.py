@@ -86,6 +86,19 @@ def test_rewrites_reach_into_a_leaf_and_know_its_lines(store):
     assert rows(store, "SELECT line FROM rewrites WHERE op = 'arith.addi'") == [(10,)]
 
 
+@pytest.mark.parametrize(("addend", "additions"), [(0, 0), (1, 3)])
+def test_each_copy_of_a_leaf_that_captures_nothing_is_rewritten(addend, additions):
+    body = f"%k = arith.constant {addend} : i32\n" + SUM.replace("§", "%k")
+
+    assert rewritten(with_leaves(body, body, body)).count("arith.addi") == additions
+
+
+def test_the_copies_of_a_leaf_that_needs_no_rewrite_are_not_visited():
+    one, three = (irstore.run(with_leaves(*[SUM.replace("§", "%out")] * count)) for count in (1, 3))
+
+    assert three.ops_visited - one.ops_visited == 2  # the ops that hold them
+
+
 def test_a_leaf_keeps_its_locations_and_yields_to_kept_names():
     body = SUM.replace("§", "%in0").replace("i32\n", 'i32 loc("here":1:2)\n')
     text = function("%in0 = some.value : i32\n" + generic(body) + "return", "%m: memref<i32>")
