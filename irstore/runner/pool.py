@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-_SMALLEST_BATCH, _LARGEST_BATCH = 100_000, 1_000_000  # bytes of input
+_SMALLEST_BATCH, _LARGEST_BATCH = 100_000, 4_000_000  # bytes of input
 _WORTH_FORKING = 600_000
 _MOST_UNCOLLECTED = 1_000_000  # objects
 
@@ -22,7 +22,7 @@ def batches(sizes: dict[int, int], jobs: int) -> list[list[int]]:
     for position, size in sizes.items():
         if size > room or not groups:
             groups.append([])
-            room = min(max(left // (3 * jobs), _SMALLEST_BATCH), _LARGEST_BATCH)
+            room = min(max(left // (2 * jobs), _SMALLEST_BATCH), _LARGEST_BATCH)
         groups[-1].append(position)
         left, room = left - size, room - size
     return sorted(groups, key=lambda group: -max(_SMALLEST_BATCH, sum(sizes[each] for each in group)))
