@@ -73,7 +73,7 @@ class Replay:
         self.position = position
         input = StoredInput(self.nodes, store.module(run["input_hash"]).digest)
         self._build = Build(input, self.nodes, pipeline, cache, Settings())
-        self._journey = self._build.journey(position, self._build.input.start(position, self._build.memo))
+        self._journey = self._build.journey(position, self._build.input.read(position, self._build.memo)())
         self._journey.engine = Engine(
             pipeline, self.nodes, Memo(self.nodes.session, input.world.answer, False), input.world
         )

@@ -1,9 +1,9 @@
 """Take an input through the pipeline member by member, reusing each whose content and reads are known."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from ..errors import Error, InputError, TextError
 from ..store.hashing import key_of
@@ -15,11 +15,14 @@ from ..syntax.source import Source
 from . import pool
 from .cache import Cache
 from .engine import Engine
-from .inputs import Input, Start, StoredInput, TextInput, check_symbols, first_member
+from .inputs import Input, StoredInput, TextInput, check_symbols, first_member
 from .members import Journey, LineError, Member, Report
 from .memo import Memo, Question, Stale
 from .pipeline import Pipeline, Stage
+from .reading import Start
 from .settings import Settings
+
+T = TypeVar("T")
 
 
 class Phase(NamedTuple):
@@ -205,12 +208,18 @@ class Build:
         )
 
     def _start_all(self, asked: dict[int, list[Question]], failures: dict[int, Error]) -> dict[int, Journey]:
-        starts = {}
-        for position, self.memo.asked in asked.items():
-            try:
-                starts[position] = self.input.start(position, self.memo)
-            except InputError as error:
-                failures[position] = error
+        def for_each(positions: Iterable[int], step: Callable[[int], T]) -> dict[int, T]:
+            results = {}
+            for position in positions:
+                self.memo.asked = asked[position]
+                try:
+                    results[position] = step(position)
+                except InputError as error:
+                    failures[position] = error
+            return results
+
+        read = for_each(asked, lambda position: self.input.read(position, self.memo))
+        starts = for_each(read, lambda position: read[position]())
         return {position: self.journey(position, start) for position, start in starts.items()}
 
     def journey(self, position: int, start: Start) -> Journey:

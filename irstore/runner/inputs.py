@@ -1,34 +1,24 @@
 """Where a build's members come from: the text of a file, or a module in the graph."""
 
 import re
-from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Sequence
+from typing import Protocol
 
 from ..dialects import by_name
 from ..dialects.builtin import Call
 from ..errors import Error, InputError, RewriteError, brief
-from ..ir.graph import Operation
 from ..rewrite.editor import counts_json
 from ..store.encoding import census
 from ..store.hashing import digest_of, key_of
-from ..store.nodes import Container, Nodes, Unit, own_unit
+from ..store.nodes import Container, Nodes, own_unit
 from ..syntax.forms import op_name
 from ..syntax.outline import Outline, Piece
 from ..syntax.source import Source
 from .layout import Layout
 from .members import Member
 from .memo import Memo
-from .reading import PieceReader, PieceText, callees_of, is_definition
+from .reading import PieceReader, PieceText, Start, callees_of, is_definition
 from .world import AliasTexts, World
-
-
-class Start(NamedTuple):
-    unit: Unit
-    lines: list[int]  # by position, counted from the member's first line
-    locations: list[str]
-    op: Operation | None = None
-    newlines: int = 0
-    keys: Sequence[bytes] = ()
 
 
 class Input(Protocol):
@@ -42,7 +32,8 @@ class Input(Protocol):
     def size(self, position: int) -> int:
         """About its bytes of text."""
 
-    def start(self, position: int, memo: Memo) -> Start: ...
+    def read(self, position: int, memo: Memo) -> Callable[[], Start]:
+        """In two steps, so that a group of members can take each together."""
 
     def first_lines(self, members: Sequence[Member]) -> Sequence[int | None]: ...
 
@@ -76,10 +67,8 @@ class TextInput:
     def size(self, position: int) -> int:
         return sum(end - start for start, end in self.pieces[position].spans)
 
-    def start(self, position: int, memo: Memo) -> Start:
-        read = self._reader.read(self.pieces[position], memo)
-        *lines, newlines = read.lines()
-        return Start(read.unit, lines, read.locations, read.op, newlines, read.keys)
+    def read(self, position: int, memo: Memo) -> Callable[[], Start]:
+        return self._reader.read(self.pieces[position], memo)
 
     def first_lines(self, members: Sequence[Member]) -> list[int]:
         """Only the gaps between members are counted: the rest is known from the cache."""
@@ -138,9 +127,9 @@ class StoredInput:
     def size(self, position: int) -> int:
         return 5000
 
-    def start(self, position: int, memo: Memo) -> Start:
+    def read(self, position: int, memo: Memo) -> Callable[[], Start]:
         unit = self.units[position]
-        return Start(unit, [0] * self._nodes.body(unit.body).size, self._nodes.locations(unit.locations)[0])
+        return lambda: Start(unit, [0] * self._nodes.body(unit.body).size, self._nodes.locations(unit.locations)[0])
 
     def first_lines(self, members: Sequence[Member]) -> list[None]:
         return [None] * len(members)

@@ -1,11 +1,13 @@
 """From a piece of a file to a verified unit in the store."""
 
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import accumulate, repeat
 from typing import NamedTuple
 
 from ..dialects import by_name
 from ..dialects.builtin import Call, Symbol
-from ..errors import InputError, TextError, brief
+from ..errors import TextError, brief
 from ..ir.declare import DECLARED
 from ..ir.form import QUOTED_SYMBOL, SYMBOL
 from ..ir.graph import Operation
@@ -18,7 +20,7 @@ from ..syntax.forms import form_for, op_name
 from ..syntax.known_leaves import KnownLeaves
 from ..syntax.lines import Lines
 from ..syntax.outline import Piece
-from ..syntax.reader import Reader
+from ..syntax.reader import Reader, Reading
 from ..syntax.source import Source
 from ..syntax.spelling import Alias, Spelling, possible_aliases, resources_named
 from ..syntax.verifier import find_fault
@@ -43,24 +45,25 @@ class PieceText:
             size, previous = size + len(gap) + len(texts[-1]), end
         self.text = "".join(filter(None, [*texts, "\n}" * piece.implicit]))  # one part alone is not copied
 
-    def error(self, message: str, offset: int) -> InputError:
-        earlier = [part for part in self._parts if part[0] <= offset] or self._parts[:1] or [(0, 0, "")]
-        here, there, text = earlier[-1]
-        return self._source.locate(TextError(message, max(0, offset - here)), there, text)
+    @contextmanager
+    def locating_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except TextError as error:
+            earlier = [part for part in self._parts if part[0] <= error.offset] or self._parts[:1] or [(0, 0, "")]
+            here, there, text = earlier[-1]
+            raise self._source.locate(TextError(error.message, max(0, error.offset - here)), there, text) from None
 
 
-class Read(NamedTuple):
-    op: Operation
+class Start(NamedTuple):
+    """A member as it is before any pass."""
+
     unit: Unit
+    lines: list[int]  # by position, counted from the member's first line
     locations: list[str]  # by position; empty if there are none
-    offsets: list[int]
-    text: str
-    keys: list[bytes]
-
-    def lines(self) -> list[int]:
-        """By position, counted from the piece's first line; and then its last line."""
-        offsets = self.offsets
-        return list(accumulate(map(self.text.count, repeat("\n"), [0, *offsets], [*offsets, None])))
+    op: Operation | None = None
+    newlines: int = 0
+    keys: Sequence[bytes] = ()
 
 
 class PieceReader:
@@ -74,19 +77,23 @@ class PieceReader:
         self._leaves = KnownLeaves(lambda region: leaf_of(region, nodes))
         self._definitions: dict[Alias, bytes] = {}
 
-    def read(self, piece: Piece, memo: Memo) -> Read:
+    def read(self, piece: Piece, memo: Memo) -> Callable[[], Start]:
+        """Reads it now. The function that is returned verifies and stores it."""
         text = PieceText(self._source, piece)
-        try:
-            return self._read(text.text, memo)
-        except TextError as error:
-            raise text.error(error.message, error.offset) from None
+        aliases = sorted(possible_aliases(text.text))
+        with text.locating_errors():
+            answers = [memo.ask("alias", name) for name in aliases]
+            regions = RegionTexts(memo, key_of(self._code, aliases, answers)) if memo.enabled else None
+            reading = Reader(text.text, self._lines, self._leaves, regions).read()
 
-    def _read(self, text: str, memo: Memo) -> Read:
+        def finish() -> Start:
+            with text.locating_errors():
+                return self._store(text.text, reading, regions, aliases, memo)
+
+        return finish
+
+    def _store(self, text: str, reading: Reading, regions: RegionTexts | None, aliases: list[str], memo: Memo) -> Start:
         nodes = self._nodes
-        aliases = sorted(possible_aliases(text))
-        answers = [memo.ask("alias", name) for name in aliases]
-        regions = RegionTexts(memo, key_of(self._code, aliases, answers)) if memo.enabled else None
-        reading = Reader(text, self._lines, self._leaves, regions).read()
         if (regions and not regions.types_agree()) or find_fault(reading.op, reading.ops, reading.has_forward_uses):
             reading, regions = Reader(text, self._lines).read(), None  # with nothing skipped, to find the very op
             if fault := find_fault(reading.op, reading.ops, reading.has_forward_uses):
@@ -104,7 +111,8 @@ class PieceReader:
         locations = [reading.locations.get(each, "") for each in range(len(offsets))] if reading.locations else []
         stored_locations = nodes.put_locations(locations, self._define(locations))
         unit = Unit(reading.symbol, digest, stored_locations, self._define(texts) + _resources(texts, memo))
-        return Read(op, unit, locations, offsets, text, regions.keys if regions else [])
+        *lines, newlines = accumulate(map(text.count, repeat("\n"), [0, *offsets], [*offsets, None]))
+        return Start(unit, lines, locations, op, newlines, regions.keys if regions else [])
 
     def _define(self, texts: list[str]) -> list[bytes]:
         aliases = self._spelling.definitions(texts)
