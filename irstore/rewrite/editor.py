@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache, partial
 from itertools import takewhile
-from operator import attrgetter, is_not, itemgetter
+from operator import attrgetter, is_not
 from typing import NamedTuple
 
 from ..ir.form import LASTING
@@ -37,9 +37,9 @@ def counts_json(counts: Mapping[str, int]) -> str:
 
 def by_kind(steps: Sequence[Step], earlier: Iterable[Sequence[str]] = ()) -> tuple[list[tuple[str, ...]], list[int]]:
     """Most steps differ only in their origin. Returns the distinct rests, after `earlier`, and each step's index."""
-    each = list(map(itemgetter(0, 1, 2, 3), steps))
-    kinds = list(dict.fromkeys([*map(tuple, earlier), *each]))
-    return kinds, list(map(dict(zip(kinds, range(len(kinds)), strict=True)).__getitem__, each))
+    kinds = {tuple(kind): index for index, kind in enumerate(earlier)}
+    indices = [kinds.setdefault(step[:4], len(kinds)) for step in steps]
+    return list(kinds), indices
 
 
 @lru_cache(maxsize=4096)
