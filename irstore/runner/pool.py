@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 _SMALLEST_BATCH, _LARGEST_BATCH = 100_000, 4_000_000  # bytes of input
+_LARGE_MEMBER = 300_000  # these go first, as they cannot be shared out at the end
 _WORTH_FORKING = 600_000
 _MOST_UNCOLLECTED = 1_000_000  # objects
 
@@ -19,7 +20,7 @@ def batches(sizes: dict[int, int], jobs: int) -> list[list[int]]:
     """Neighbours together, as a worker learns each form once. They start large, and end small to balance the work."""
     groups: list[list[int]] = []
     left, room = sum(sizes.values()), 0
-    for position, size in sizes.items():
+    for position, size in sorted(sizes.items(), key=lambda each: each[1] < _LARGE_MEMBER):
         if size > room or not groups:
             groups.append([])
             room = min(max(left // (2 * jobs), _SMALLEST_BATCH), _LARGEST_BATCH)

@@ -1,7 +1,7 @@
 """The schema's versions. A released migration never changes: add another, and raise SCHEMA_VERSION."""
 
 import sqlite3
-from importlib.resources import files
+from pathlib import Path
 
 from sqlite_utils import Database, Migrations
 
@@ -12,7 +12,7 @@ migrations = Migrations("irstore")
 
 @migrations()
 def version_1(database: Database) -> None:
-    for statement in files(__package__).joinpath("version_1.sql").read_text().split(";\n"):
+    for statement in Path(__file__).with_name("version_1.sql").read_text().split(";\n"):
         database.execute(statement)
     database.execute(f"PRAGMA application_id = {APPLICATION_ID}")
     database.execute("PRAGMA user_version = 1")
