@@ -1,0 +1,12 @@
+"""How members are shared out among workers."""
+
+from irstore.runner import pool
+
+
+def test_large_members_at_the_end_of_a_file_do_not_end_the_work():
+    sizes = dict(enumerate([5_000] * 2000 + [1_800_000, 600_000, 450_000]))
+
+    batches = pool.batches(sizes, jobs=2)
+
+    assert sorted(position for batch in batches for position in batch) == list(sizes)
+    assert all(sum(sizes[position] for position in batch) <= 150_000 for batch in batches[-3:])
