@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 _SMALLEST_BATCH, _LARGEST_BATCH = 100_000, 4_000_000  # bytes of input
-_LARGE_MEMBER = 300_000  # these go first, as they cannot be shared out at the end
 _WORTH_FORKING = 600_000
 _MOST_UNCOLLECTED = 1_000_000  # objects
 
@@ -20,13 +19,14 @@ def batches(sizes: dict[int, int], jobs: int) -> list[list[int]]:
     """Neighbours together, as a worker learns each form once. They start large, and end small to balance the work."""
     groups: list[list[int]] = []
     left, room = sum(sizes.values()), 0
-    for position, size in sorted(sizes.items(), key=lambda each: each[1] < _LARGE_MEMBER):
+    # A member that exceeds the smallest batch goes first, as it cannot be shared out at the end.
+    for position, size in sorted(sizes.items(), key=lambda each: -max(each[1], _SMALLEST_BATCH)):
         if size > room or not groups:
             groups.append([])
             room = min(max(left // (2 * jobs), _SMALLEST_BATCH), _LARGEST_BATCH)
         groups[-1].append(position)
         left, room = left - size, room - size
-    return sorted(groups, key=lambda group: -max(_SMALLEST_BATCH, sum(sizes[each] for each in group)))
+    return groups
 
 
 def portions(batch: list[int], sizes: dict[int, int]) -> Iterator[list[int]]:
