@@ -111,16 +111,6 @@ class Editor:
         seals: list[Seal] = []
         self._gather(regions, ops, seals)
         self.visited += map(attrgetter("origin"), ops)
-        for op in ops:
-            index = 0
-            for value in op.operands:
-                if value.uses is NO_USES:
-                    value.uses = {(op, index): None}
-                else:
-                    value.uses[op, index] = None
-                if not value.type:  # an opaque op's result has the type that its users give it
-                    value.type = op.form.operand_types[index]
-                index += 1  # noqa: SIM113 (this loop is hot, and enumerate is slower for short lists)
         self.all_ops += ops
         opener = self._open
         for seal in seals:
@@ -147,7 +137,17 @@ class Editor:
                 op = block.first
                 while op is not None:
                     ops.append(op)
-                    if op.regions:
+                    form, index = op.form, 0
+                    if form.operand_count:
+                        for value in op.operands:
+                            if value.uses is NO_USES:
+                                value.uses = {(op, index): None}
+                            else:
+                                value.uses[op, index] = None
+                            if not value.type:  # an opaque op's result has the type that its users give it
+                                value.type = form.operand_types[index]
+                            index += 1  # noqa: SIM113 (this loop is hot, and enumerate is slower for short lists)
+                    if not form.is_flat:
                         self._gather(op.regions, ops, seals)
                     op = op.next
 
