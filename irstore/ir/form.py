@@ -52,7 +52,7 @@ class Form:
         self.style = style
         self.name = style.name
         self.operand_count = template.count(OPERAND)
-        self.is_flat = REGION not in template and SUCCESSOR not in template
+        self.is_flat = REGION not in template and SUCCESSOR not in template  # quicker to ask than its op
         self.operand_types: list[str] = [""] * self.operand_count
         self.result_types: list[str] = [""] * result_count
         self.argument_types: list[str] = [""] * template.count(ARGUMENT)
