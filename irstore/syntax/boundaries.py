@@ -8,19 +8,20 @@ import re
 from itertools import pairwise
 
 from ..dialects import by_name
+from ..errors import brief
 from ..ir.form import OPERAND, REGION
+from ..ir.graph import Operation
 from ..ir.text import STRING
 from .lexer import NAME, SKIP, closing, is_type, is_word, next_token, skip
 
 _RESULT = rf"%{NAME}(?:{SKIP}:{SKIP}\d+)?{SKIP}"
 _RESULTS = rf"{_RESULT}(?>,{SKIP}{_RESULT})*+={SKIP}"
 _QUALIFIED = rf"[A-Za-z_][\w$]*+\.[\w$]|{STRING}\s*\("
+_LABEL_LINE = rf"\^{NAME}(?:\([^\n]*\))?:[ \t]*+(?:\n|//)"
 RESULTS = re.compile(_RESULTS, re.ASCII)
 
 # What, at the start of a line, certainly does not continue the op before it.
-STARTS_ITEM = (
-    rf"(?:%[\w$.:,% -]++= (?:{_QUALIFIED})|\}}|{_QUALIFIED}|return(?![\w$.])|\^{NAME}(?:\([^\n]*\))?:(?!:)|\Z)"
-)
+STARTS_ITEM = rf"(?:%[\w$.:,% -]++= (?:{_QUALIFIED})|\}}|{_QUALIFIED}|return(?![\w$.])|{_LABEL_LINE}|\Z)"
 _STARTS_ITEM = re.compile(STARTS_ITEM, re.ASCII)
 _STARTS_OP = re.compile(_QUALIFIED, re.ASCII)
 _BARE_OP = re.compile(
@@ -93,10 +94,21 @@ def _column(text: str, position: int) -> int:
 
 
 def is_label(text: str, start: int) -> bool:
+    """Otherwise it is a successor, which the colon and types of its op may follow."""
     position = skip(text, next_token(text, start)[2])
     if text.startswith("(", position):
         position = skip(text, closing(text, position))
-    return text.startswith(":", position)
+    if not text.startswith(":", position):
+        return False
+    following = next_token(text, position + 1)[0]
+    return following not in ("(", ":") and not is_type(following)
+
+
+def doubt_about(op: Operation) -> str:
+    """What to add to an error that may only mean that the end of this op was misjudged."""
+    if type(op) is not Operation or op.form.style.generic or by_name.is_familiar(op.name):
+        return ""
+    return f"; if the end of '{brief(op.name)}' was misjudged, print the file with --mlir-print-op-generic"
 
 
 def opens_region(text: str, after_brace: int, tokens: list[str], brackets: list[str]) -> bool:

@@ -10,6 +10,7 @@ from ..ir.declare import Op
 from ..ir.form import QUOTED_SYMBOL, SYMBOL, Form
 from ..ir.graph import Block, Operation, Region, Value
 from ..ir.text import symbol_name
+from .boundaries import doubt_about
 from .builder import respell_as_generic
 from .forms import form_for
 from .known_leaves import KnownLeaves
@@ -206,7 +207,9 @@ class Reader:
 
         form = self._root_form(segment) if frame.depth == 0 else segment.form or _settle(segment)
         if form.fault:
-            raise TextError(f"'{brief(form.name)}' op {form.fault}", start)
+            may_continue = form.style.generic and not result_names and scopes.ops  # as `"name"(%x)` on a wrapped line
+            doubt = doubt_about(scopes.ops[-1]) if may_continue else ""
+            raise TextError(f"'{brief(form.name)}' op {form.fault}{doubt}", start)
         op = form.op_class(form, operands, origin)
         if locations:
             self.locations[origin] = locations[0]

@@ -11,6 +11,7 @@ from ..dialects.util import Initializer
 from ..errors import brief
 from ..ir.graph import Block, Operation, Region, Value
 from ..ir.types import different_types
+from .boundaries import doubt_about
 from .cursor import Cursor, Mismatch
 from .directives import RETURNED
 from .lexer import tokenize
@@ -104,7 +105,7 @@ def _dominance_fault(root: Operation, ops: Sequence[Operation]) -> Fault | None:
         captured = [value for region in op.regions if region.seal for value in region.seal.operands]
         used = captured if op.form.may_shadow or op.name in by_name.MODULES else [*op.operands, *captured]
         if op is not root and not all(dominates(value, op) for value in used):
-            return op, "uses a value whose definition does not dominate it"
+            return op, "uses a value whose definition does not dominate it" + doubt_about(op)
     return None
 
 

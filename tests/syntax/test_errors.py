@@ -48,6 +48,19 @@ def test_a_fault_is_located(body, line, column, message):
     assert message in error.message
 
 
+@pytest.mark.parametrize(
+    ("body", "is_doubtful"),
+    [
+        ("%a = some.op %x : i32 return %a : i32", True),
+        ('%a = some.call\n  "name"(%x : i32)\nreturn %a : i32', True),
+        ("%a = arith.addi %a, %x : i32\nreturn %a : i32", False),
+        ('%a = arith.addi %x, %x : i32\n"name"(%x : i32)\nreturn %a : i32', False),
+    ],
+)
+def test_the_generic_form_is_suggested_where_the_end_of_an_op_is_in_doubt(body, is_doubtful):
+    assert ("--mlir-print-op-generic" in error_for(function(body, ARGUMENTS, "i32")).message) == is_doubtful
+
+
 def test_an_error_shows_the_line_and_a_caret():
     error = error_for(function("  return %nope : i32"))
     assert str(error) == "in.mlir:2:10: error: the value '%nope' is not defined\n  return %nope : i32\n         ^"

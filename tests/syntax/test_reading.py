@@ -47,6 +47,12 @@ def test_canonical_text_prints_as_it_is(members):
     assert printed(members) == printed(f"module {{\n{members}}}\n") == f"module {{\n{members}}}\n"
 
 
+@pytest.mark.parametrize("rest", ["^next : i32", "^next: !some.type", "^next(%x : i32) : (i32) -> ()"])
+def test_a_successor_that_starts_a_line_is_no_label(rest):
+    wrapped, whole = (function(f"some.br %x to{gap}{rest}\n^next: return", "%x: i32") for gap in ("\n  ", " "))
+    assert printed(wrapped) == printed(whole)
+
+
 def test_results_used_in_an_affine_map_keep_separate_names():
     body = "%a, %b = affine.delinearize_index %i into (2, 2) : index, index\naffine.store %x, %m[%b, %a] : memref<2x2xf32>\nreturn"
     assert "[%1, %0]" in printed(function(body, "%i: index, %x: f32, %m: memref<2x2xf32>"))
