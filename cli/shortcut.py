@@ -3,6 +3,7 @@
 Every other command line is click's, and so is every mistake in one.
 """
 
+import re
 import sys
 from typing import Any
 
@@ -18,6 +19,8 @@ PARAMETERS = {
     "--load": "load",
     "--depfile": "depfile",
     "--stats-json": "stats_json",
+    "-j": "jobs",
+    "--jobs": "jobs",
 }
 _REPEATED = ("inputs", "outputs", "load")
 
@@ -31,6 +34,10 @@ def plain_run(arguments: list[str]) -> dict[str, Any] | None:
         if name is None or value is None:
             return None
         parameters[name] = (*parameters[name], value) if name in _REPEATED else value
+    if (jobs := parameters.get("jobs")) is not None:
+        if not re.fullmatch("[1-9][0-9]{0,3}", jobs):
+            return None
+        parameters["jobs"] = int(jobs)
     return parameters if arguments[:1] == ["run"] and parameters["inputs"] else None
 
 

@@ -9,7 +9,7 @@ from support import EXAMPLE, cli
 
 
 def test_it_reads_arguments_as_click_does():
-    words = [*PARAMETERS, "a", "", "--"]
+    words = [*PARAMETERS, "a", "2", "", "--"]
     taken = [(arguments, found) for arguments in product(words, repeat=5) if (found := plain_run(["run", *arguments]))]
 
     assert len(taken) > 1000
@@ -17,7 +17,7 @@ def test_it_reads_arguments_as_click_does():
         assert found.items() <= run.make_context("run", list(arguments)).params.items()
 
 
-@pytest.mark.parametrize("line", ["", "run", "run -o out", "run a -o", "run a --help", "run a -j 2", "run -", "add a"])
+@pytest.mark.parametrize("line", ["", "run", "run -o out", "run a -o", "run a --help", "run a -j 0", "run -", "add a"])
 def test_it_leaves_the_rest_to_click(line):
     assert plain_run(line.split()) is None
 
@@ -26,7 +26,9 @@ def test_a_cached_run_imports_neither_click_nor_the_reader():
     Path("in.mlir").write_text(EXAMPLE)
     cli("run", "in.mlir", "-o", "out.mlir")
 
-    imports = cli("run", "in.mlir", "-o", "out.mlir", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    imports = cli(
+        "run", "in.mlir", "-o", "out.mlir", "-j", "1", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    ).stderr
 
     assert "irstore.runner.cache" in imports
     assert [name for name in ("click", "sqlite_utils", "irstore.syntax.reader") if name in imports] == []
