@@ -51,11 +51,12 @@ class Form:
         self.result_count = result_count
         self.style = style
         self.name = style.name
-        self.operand_count = template.count(OPERAND)
-        self.is_flat = REGION not in template and SUCCESSOR not in template  # quicker to ask than its op
+        holes = template if HOLE in template else ""  # a constant may be huge, and one character is found fast
+        self.operand_count = holes.count(OPERAND)
+        self.is_flat = REGION not in holes and SUCCESSOR not in holes  # quicker to ask than its op
         self.operand_types: list[str] = [""] * self.operand_count
         self.result_types: list[str] = [""] * result_count
-        self.argument_types: list[str] = [""] * template.count(ARGUMENT)
+        self.argument_types: list[str] = [""] * holes.count(ARGUMENT)
         self.attributes: dict[str, str] = {}
 
         # By declared field: the positions of its operands, and its types.

@@ -44,7 +44,7 @@ class Source(NamedTuple):
 
     def decode(self, start: int, end: int) -> str:
         try:
-            return self.data[start:end].decode()
+            return str(memoryview(self.data)[start:end], "utf-8")
         except UnicodeDecodeError as error:
             raise self.error("this byte is not UTF-8, which MLIR text must be", start + error.start) from None
 
