@@ -173,7 +173,7 @@ class Op(Operation):
         for position, each in enumerate(regions):
             each.position = position
         cls.region_count = len(regions)
-        if (init := cls.__init__).__qualname__ == "Operation.__init__":
+        if name and (init := cls.__init__).__qualname__ == "Operation.__init__":
             # Python tunes a function's code to the one class that it meets, so each gets a copy.
             cls.__init__ = FunctionType(init.__code__.replace(), init.__globals__, None, init.__defaults__)  # type: ignore[method-assign]
         if name:
