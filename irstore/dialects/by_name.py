@@ -6,7 +6,7 @@ hash when a user declares more ops.
 
 from functools import lru_cache
 
-from ..ir.form import FREE, READ, REGION, UNKNOWN, WRITE, Form
+from ..ir.form import FREE, READ, UNKNOWN, WRITE, Form
 
 # No custom syntax in these dialects reads the name of a value, or holds a bare `dialect.word`.
 _FAMILIAR = frozenset(
@@ -99,4 +99,4 @@ def set_effects(form: Form) -> None:
 
 
 def _has_outs(form: Form) -> bool:
-    return REGION in form.template if form.style.generic else " outs(" in form.template
+    return form.has_regions if form.style.generic else " outs(" in form.template

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from types import FunctionType
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar, overload
 
 from .form import Form
@@ -173,9 +172,6 @@ class Op(Operation):
         for position, each in enumerate(regions):
             each.position = position
         cls.region_count = len(regions)
-        if name and (init := cls.__init__).__qualname__ == "Operation.__init__":
-            # Python tunes a function's code to the one class that it meets, so each gets a copy.
-            cls.__init__ = FunctionType(init.__code__.replace(), init.__globals__, None, init.__defaults__)  # type: ignore[method-assign]
         if name:
             cls.names = (name, *older)
             for spelling in cls.names:

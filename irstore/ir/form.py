@@ -53,7 +53,8 @@ class Form:
         self.name = style.name
         holes = template if HOLE in template else ""  # a constant may be huge, and one character is found fast
         self.operand_count = holes.count(OPERAND)
-        self.is_flat = REGION not in holes and SUCCESSOR not in holes  # quicker to ask than its op
+        self.has_regions = REGION in holes
+        self.has_successors = SUCCESSOR in holes
         self.operand_types: list[str] = [""] * self.operand_count
         self.result_types: list[str] = [""] * result_count
         self.argument_types: list[str] = [""] * holes.count(ARGUMENT)

@@ -111,6 +111,16 @@ class Editor:
         seals: list[Seal] = []
         self._gather(regions, ops, seals)
         self.visited += map(attrgetter("origin"), ops)
+        for op in ops:
+            index = 0
+            for value in op.operands:
+                if value.uses is NO_USES:
+                    value.uses = {(op, index): None}
+                else:
+                    value.uses[op, index] = None
+                if not value.type:  # an opaque op's result has the type that its users give it
+                    value.type = op.form.operand_types[index]
+                index += 1  # noqa: SIM113 (this loop is hot, and enumerate is slower for short lists)
         self.all_ops += ops
         opener = self._open
         for seal in seals:
@@ -123,7 +133,7 @@ class Editor:
         return ops
 
     def _gather(self, regions: Sequence[Region], ops: list[Operation], seals: list[Seal]) -> None:
-        """As `flatten`, but links each op's uses, and opens the leaves that are not inert."""
+        """As `flatten`, but opens the leaves that are not inert."""
         for region in regions:
             if region.op.form.may_shadow:
                 self.has_pins = True
@@ -137,18 +147,7 @@ class Editor:
                 op = block.first
                 while op is not None:
                     ops.append(op)
-                    form = op.form
-                    if form.operand_count:
-                        index = 0
-                        for value in op.operands:
-                            if value.uses is NO_USES:
-                                value.uses = {(op, index): None}
-                            else:
-                                value.uses[op, index] = None
-                            if not value.type:  # an opaque op's result has the type that its users give it
-                                value.type = form.operand_types[index]
-                            index += 1  # noqa: SIM113 (as in `unlink`)
-                    if not form.is_flat:
+                    if op.regions:
                         self._gather(op.regions, ops, seals)
                     op = op.next
 
@@ -170,7 +169,7 @@ class Editor:
         for value in user.operands:
             uses = value.uses
             del uses[user, index]
-            index += 1  # noqa: SIM113 (this loop is hot, and enumerate is slower for short lists)
+            index += 1  # noqa: SIM113 (as in `_link`)
             if not uses and value.op:
                 self.touched[value.op] = None
 

@@ -147,42 +147,41 @@ class _Encoder:
 
     def ops(self, op: Operation | None) -> Code:
         """From this op to the end of its block."""
-        numbers, forms, counts, origins = self.numbers, self.forms, self.counts, self.origins
+        numbers, forms, entries, counts, origins = self.numbers, self.forms, self.entries, self.counts, self.origins
         code, count = [], len(numbers)
         while op is not None:
             origins.append(op.origin)
-            form = op.form
+            form, regions = op.form, op.regions
             index = forms.get(form)
             if index is None:
-                index = forms[form] = self.entries.setdefault(
+                index = forms[form] = entries.setdefault(
                     (form.template, form.result_count, form.may_shadow), len(counts)
                 )
                 if index == len(counts):
                     counts.append(0)
             counts[index] += 1
             encoded: Code = [index]
-            if form.argument_types:
-                for region in op.regions:
-                    self.define(region.bound)
-                count = len(numbers)
-            if form.operand_count:
-                for value in op.operands:
-                    try:
-                        encoded.append(numbers[value] - count)
-                    except KeyError:
-                        encoded.append(self._external(value))
-            if not form.is_flat:
-                if op.successors:
-                    encoded += map(self._block_number, op.successors)
-                for region in op.regions:
+            if regions:
+                for region in regions:
+                    if region.bound:
+                        self.define(region.bound)
+                        count = len(numbers)
+            for value in op.operands:
+                try:
+                    encoded.append(numbers[value] - count)
+                except KeyError:
+                    encoded.append(self._external(value))
+            if op.successors:
+                encoded += map(self._block_number, op.successors)
+            if regions:
+                for region in regions:
                     encoded.append(self._region(region))
                 count = len(numbers)
-            if form.result_count:
-                for value in op.results:
-                    numbers[value] = count
-                    count += 1
-                    if value.name is not None:
-                        self.named.append(value)
+            for value in op.results:
+                numbers[value] = count
+                count += 1
+                if value.name is not None:
+                    self.named.append(value)
             code.append(encoded)
             op = op.next
         return code

@@ -54,9 +54,9 @@ def _interpret(template: str, result_count: int, tokens: list[str] | None) -> Fo
         form.holds_constants = form.may_isolate = not by_name.is_transparent(name)
         if candidates and "." in name and not form.fault and not any(each.is_partial for each in candidates):
             form.fault = _count_fault(form, candidates)
-    form.may_shadow = not (generic or form.is_flat) and REGION in template and by_name.may_shadow(name)
+    form.may_shadow = not generic and form.has_regions and by_name.may_shadow(name)
     form.may_hold_map = not generic and form.operand_count > 1 and by_name.may_hold_map(name, template)
-    form.erasable = result_count > 0 and not form.effects & LASTING and (form.is_flat or SUCCESSOR not in template)
+    form.erasable = result_count > 0 and not form.effects & LASTING and not form.has_successors
     return form
 
 

@@ -23,16 +23,15 @@ def find_fault(root: Operation, ops: Sequence[Operation], has_forward_uses: bool
     """`ops` are those in `root`, and itself. Text without forward uses can break dominance only across blocks."""
     has_blocks = False
     for op in ops:
-        form = op.form
-        if form.operand_count:
-            types, index = form.operand_types, 0
-            for value in op.operands:
+        if operands := op.operands:
+            types, index = op.form.operand_types, 0
+            for value in operands:
                 expected = types[index]
                 index += 1  # noqa: SIM113 (this loop is hot, and enumerate is slower for short lists)
                 if expected and value.type != expected and different_types(value.type, expected):
                     return op, f"uses a value of type {brief(value.type)} as {brief(expected)}"
-        if not form.is_flat:
-            for region in op.regions:
+        if regions := op.regions:
+            for region in regions:
                 has_blocks = has_blocks or len(region.open_blocks) > 1
             if type(op) is not Operation and (fault := next(_terminator_faults(op), None)):
                 return fault
