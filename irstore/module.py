@@ -68,7 +68,7 @@ class Module:
         is_renamed = unit.symbol != self.unit(symbol).symbol
         if unit.symbol and is_renamed and any(own_unit(each).symbol == unit.symbol for each in scope.members):
             raise Error(f"the symbol @{brief(unit.symbol)} would be defined twice")
-        named = resources_named("\n".join(texts_in(self.nodes.bodies(unit.body))))
+        named = resources_named(*texts_in(self.nodes.bodies(unit.body)))
         by_key = resources_by_key(self.nodes, resources)
         aliases = [each for each in unit.definitions if self.nodes.get(each, "alias", "resource")[0] == "alias"]
         unit = unit._replace(definitions=aliases + [by_key[name] for name in sorted(named) if name in by_key])

@@ -9,6 +9,7 @@ from .text import split_outside_brackets
 from .types import I1, INDEX, Size, integer_width
 
 UNIT = "unit"
+HEX_LITERAL = 'dense<"'
 _DYNAMIC = -(2**63)
 _NUMBER = re.compile(r"-?(?:0x[0-9A-Fa-f]+|\d+(?:\.\d*(?:[eE][-+]?\d+)?)?)")
 
@@ -68,8 +69,8 @@ def to_signed(value: int, width: int) -> int:
 
 def split_type(attribute: str) -> tuple[str, str | None]:
     """A literal and the type after its colon, or the one that MLIR gives it by default."""
-    if attribute.startswith('dense<"'):  # may be hundreds of megabytes long
-        end = attribute.find('"', 7) + 2
+    if attribute.startswith(HEX_LITERAL):  # may be hundreds of megabytes long
+        end = attribute.find('"', len(HEX_LITERAL)) + 2
         return (attribute[:end], attribute[end + 3 :]) if attribute.startswith('"> : ', end - 2) else (attribute, None)
     *head, tail = split_outside_brackets(attribute, ":")
     if len(head) == 1:
@@ -79,6 +80,13 @@ def split_type(attribute: str) -> tuple[str, str | None]:
     if _NUMBER.fullmatch(attribute):
         return attribute, "f64" if "." in attribute else "i64"
     return attribute, None
+
+
+def literal_type(attribute: str) -> str | None:
+    """The type that `split_type` gives, without a copy of the literal's digits."""
+    if attribute.startswith(HEX_LITERAL):
+        attribute = HEX_LITERAL + attribute[attribute.find('"', len(HEX_LITERAL)) :]
+    return split_type(attribute)[1]
 
 
 @lru_cache(maxsize=8192)

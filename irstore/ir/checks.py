@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from .attributes import split_type
+from .attributes import literal_type
 from .declare import AttributeField, Check, Kind, ValueField
 from .form import Form
 from .types import INDEX, Shaped, as_shaped, different_types, element_type, integer_width, sizes_agree
@@ -50,7 +50,7 @@ def tensor_like(field: Values) -> Callable[[Form], str | None]:
 
 
 def type_of_attribute(field: AttributeField[Any]) -> Callable[[Form], str | None]:
-    return lambda form: split_type(form.attributes.get(field.key, ""))[1]
+    return lambda form: literal_type(form.attributes.get(field.key, ""))
 
 
 def same_element_type(first: Values, second: Values) -> Check:

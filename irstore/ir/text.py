@@ -1,13 +1,24 @@
 """Small operations on the text of types and attributes."""
 
 import re
+from collections.abc import Sequence
+from itertools import groupby
 
 STRING = r'"[^"\\\n]*+(?>\\.[^"\\\n]*+)*+"'
+LONG_TEXT = 16384  # characters; part of the format, where a template this long is an object of its own
 BARE_NAME = re.compile(r"[A-Za-z_][\w$.]*", re.ASCII)
 _STRUCTURE = re.compile(rf"{STRING}|->|[<>]=|[][(){{}}<>,:]")
 _ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|.)")
 _NEEDS_ESCAPE = '[\0-\x1f"\\\\\udc80-\udcff]'  # slow to compile, and rarely needed
 _SYMBOL = re.compile(rf"{STRING}|(::)?(@(?:{STRING}|[\w$.-]+))")
+
+
+def join_short(texts: Sequence[str], separator: str = "") -> list[str]:
+    """Each run of short texts as one. A long one, which may be a huge constant, stays apart and is not copied."""
+    if max(map(len, texts), default=0) < LONG_TEXT:
+        return [separator.join(texts)]
+    runs = groupby(texts, lambda text: len(text) >= LONG_TEXT)
+    return [text for is_long, run in runs for text in (run if is_long else [separator.join(run)])]
 
 
 def split_outside_brackets(text: str, separator: str = ",") -> list[str]:

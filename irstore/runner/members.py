@@ -37,7 +37,7 @@ class Member(NamedTuple):
     rewrites: int = 0
     trace: bytes | None = None
     lines: bytes | None = None  # each position's line in the input, while passes remain
-    texts: Sequence[bytes] = ()  # once printed; a module has one before its members and one after
+    texts: Sequence[bytes] = ()  # once printed, in parts; a module has one before its members and one after
     aliases: Sequence[bytes] = ()  # that the text needs
     keys: Sequence[bytes] = ()  # of the entries behind it, which stay as long as it does
 
@@ -129,8 +129,9 @@ class Journey:
         if depth is None:
             return member._replace(lines=nodes.put("lines", [self.lines[each] for each in positions]), keys=self.keys)
         printer = RememberingPrinter(nodes, self.engine.memo, self.engine.pipeline.code[CORE])
-        text = printer.function(unit.body, unit.symbol, locations, depth, hollow)
-        texts = [nodes.session.put(part.encode(), TEXTS) for part in (text.split(MEMBERS) if hollow else [text])]
+        parts = printer.parts(unit.body, unit.symbol, locations, depth, hollow)
+        parts = "".join(parts).split(MEMBERS) if hollow else parts
+        texts = [nodes.session.put(part.encode(), TEXTS) for part in parts]
         return member._replace(
             texts=texts, aliases=printing.definitions_of(nodes, unit), lines=None, keys=self.keys + printer.keys
         )

@@ -107,9 +107,9 @@ class PieceReader:
         for name in aliases if nodes.body(digest).children else ():
             if name in self._world.aliases:
                 self._spelling.alias(name)
-        texts = ["\n".join(texts_in(nodes.bodies(digest)))]
+        texts = texts_in(nodes.bodies(digest))
         locations = [reading.locations.get(each, "") for each in range(len(offsets))] if reading.locations else []
-        stored_locations = nodes.put_locations(locations, self._define(locations))
+        stored_locations = nodes.put_locations(locations, self._define(["\n".join(locations)]))
         unit = Unit(reading.symbol, digest, stored_locations, self._define(texts) + _resources(texts, memo))
         *lines, newlines = accumulate(map(text.count, repeat("\n"), [0, *offsets], [*offsets, None]))
         return Start(unit, lines, locations, op, newlines, regions.keys if regions else [])
@@ -123,7 +123,7 @@ class PieceReader:
 
 
 def _resources(texts: list[str], memo: Memo) -> list[bytes]:
-    return [digest for name in sorted(resources_named("\n".join(texts))) if (digest := memo.ask("resource", name))]
+    return [digest for name in sorted(resources_named(*texts)) if (digest := memo.ask("resource", name))]
 
 
 def is_definition(name: str) -> bool:

@@ -12,7 +12,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from ..errors import ForeignStoreError, StoreError, brief
 from . import packs
-from .session import ENTRIES, Batch
+from .session import ENTRIES, NODES, TEXTS, Batch
 
 APPLICATION_ID = 0x49525354  # "IRST"
 SCHEMA_VERSION = 1
@@ -68,7 +68,10 @@ class Database:
             with self.reading() as connection:
                 rows = packs.locate(connection, [id for group in batch[:ENTRIES] for id in group])
             present = {row[3] for row in rows}
-        return [{id: data for id, data in group.items() if id not in present} for group in batch]
+        lacking = [{id: data for id, data in group.items() if id not in present} for group in batch]
+        for id in batch[TEXTS]:  # a long constant is both a template and a part of the output
+            lacking[NODES].pop(id, None)
+        return lacking
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:

@@ -7,6 +7,7 @@ from operator import itemgetter
 from ..ir.body import HAS_ECHOES, NUMBER_ARGUMENTS, SEPARATE_RESULTS, Body, Code
 from ..ir.form import Form
 from ..ir.graph import Block, Operation, Region, Seal, Value, dismantle, flatten
+from ..ir.text import join_short
 from ..syntax.forms import op_name
 from .leaves import leaf_of
 from .nodes import Nodes
@@ -229,9 +230,9 @@ def census(digest: bytes, nodes: Nodes) -> dict[str, int]:
 
 
 def texts_in(bodies: Iterable[Body]) -> list[str]:
-    """Every template and argument type."""
+    """Every template and argument type, in a few texts to search."""
     texts: list[str] = []
     for body in bodies:
         texts += map(itemgetter(0), body.forms)
         texts += body.types
-    return texts
+    return join_short(texts, "\n")

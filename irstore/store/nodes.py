@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 from ..errors import MissingObjectError
 from ..ir.body import Body
+from ..ir.text import LONG_TEXT
 from .hashing import chunk_ends, pack, unpack
 from .session import Session
 
 FORMAT_VERSION = 1
-_LONG_TEMPLATE = 16384  # a constant this big is an object of its own, shared by all that hold it
 
 
 class Unit(NamedTuple):
@@ -47,8 +47,7 @@ class Nodes:
 
     def put_body(self, body: Body) -> bytes:
         forms = [
-            form if len(form[0]) < _LONG_TEMPLATE else (self.session.put(form[0].encode()), *form[1:])
-            for form in body.forms
+            form if len(form[0]) < LONG_TEXT else (self.session.put(form[0].encode()), *form[1:]) for form in body.forms
         ]
         digest = self.put("body", forms, *body[1:])
         self._bodies[digest] = body

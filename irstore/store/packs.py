@@ -68,7 +68,10 @@ def start_packing(groups: Sequence[dict[bytes, bytes]]) -> Callable[[], list[Pac
 def insert_packs(connection: sqlite3.Connection, packs: Sequence[Pack]) -> None:
     rows = []
     for pack in packs:
-        number = connection.execute("INSERT INTO packs (kind, data) VALUES (?, ?)", pack[:2]).lastrowid
+        insert = "INSERT INTO packs (kind, data) VALUES (?, zeroblob(?))"  # SQLite would copy a parameter twice
+        number = connection.execute(insert, (pack.kind, len(pack.data))).lastrowid or 0
+        with connection.blobopen("packs", "data", number) as blob:
+            blob.write(pack.data)
         rows += [(id, number, start, size) for id, start, size in pack.places]
     insert_rows(connection, "INSERT OR REPLACE INTO objects", "(?, ?, ?, ?)", sorted(rows, key=itemgetter(0)))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ..ir.text import join_short
 from ..syntax.printer import MEMBERS, Printer
 from ..syntax.spelling import aliases_named
 from .frame import alias_lines, resource_parts
@@ -20,11 +21,13 @@ def still_named(nodes: Nodes, definitions: list[bytes], texts: list[str]) -> lis
     """Without the aliases that a rewrite left unused."""
     if not definitions:
         return []
-    joined = "\n".join(texts)
-    names = aliases_named(joined)
+    texts = join_short(texts, "\n")
+    names = aliases_named(*texts)
     found = {digest: nodes.get(digest, "alias", "resource") for digest in definitions}
     used = [
-        digest for digest, node in found.items() if node[1] in names or (node[0] == "resource" and node[3] in joined)
+        digest
+        for digest, node in found.items()
+        if node[1] in names or (node[0] == "resource" and any(node[3] in text for text in texts))
     ]
     return sorted(used, key=lambda digest: found[digest][:-1])
 

@@ -57,7 +57,7 @@ class Session:
     def put(self, data: bytes, group: int = NODES) -> bytes:
         id = digest_of(data)
         if id not in self._stored:
-            self._known[id] = self.written[group][id] = data
+            self._known[id] = self.written[group][id] = self._known.get(id) or data  # one copy of a huge constant
         return id
 
     def entry(self, key: bytes, group: int = ENTRIES) -> bytes | None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from ..ir.attributes import parse_sizes, sizes_attribute, split_type
+from ..ir.attributes import literal_type, parse_sizes, sizes_attribute
 from ..ir.declare import AttributeField, Field, ResultField
 from ..ir.form import ARGUMENT, LOCATION, OPERAND
 from ..ir.types import INDEX, Size, as_shaped
@@ -244,7 +244,7 @@ class Typed(Directive):
 
     def read(self, cursor: Cursor) -> None:
         value = cursor.attributes[self.names[1]] = cursor.attribute()
-        type = split_type(value)[1]
+        type = literal_type(value)
         if type is None:
             raise Mismatch
         cursor.attributes[self.names[0]] = type
@@ -267,7 +267,7 @@ class Initialized(Typed):
         type, value = fields.attributes[self.names[0]], fields.attributes.get(self.names[1])
         if value is None:
             return f": {type}"
-        return f"= {value}" if split_type(value)[1] == type else f": {type} = {value}"
+        return f"= {value}" if literal_type(value) == type else f": {type} = {value}"
 
 
 DIRECTIVES: dict[str, type[Directive]] = {

@@ -32,7 +32,8 @@ TOKEN = re.compile(
 SKIPPED = re.compile(SKIP)
 WORD_TYPE = re.compile(r"[su]?i\d+|b?f\d+\w*|tf32|index|none")
 CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
-_BRACKET = re.compile(rf'{STRING}|//[^\n]*|->|<=|[][(){{}}<>"]')
+_BRACKET = re.compile(r'//[^\n]*|->|<=|[][(){}<>"]')
+_STRING = re.compile(STRING)
 
 
 def skip(text: str, position: int) -> int:
@@ -74,7 +75,7 @@ def closing(text: str, opening: int, comments: bool = True) -> int:
             if len(stack) > MAX_BRACKET_DEPTH:
                 raise too_deep(match.start())
         elif token == '"':
-            raise TextError("this string does not end on its line", match.start())
+            position = string_end(text, match.start())
         elif token.startswith("//"):
             # MLIR counts the brackets in a dialect's body even after a `//`, unless it is a comment.
             if not comments and not text[match.start() - 1].isspace():
@@ -86,6 +87,16 @@ def closing(text: str, opening: int, comments: bool = True) -> int:
         elif token in ")]}":
             raise TextError(f"expected '{stack[-1]}' before '{token}'", match.start())
     raise TextError(f"this '{text[opening]}' is never closed", opening)
+
+
+def string_end(text: str, opening: int) -> int:
+    """The position after the string. Most have no escape, and `find` passes a huge one far faster than a pattern."""
+    end = text.find('"', opening + 1) + 1
+    if end and text.find("\\", opening, end) < 0 and text.find("\n", opening, end) < 0:
+        return end
+    if string := _STRING.match(text, opening):
+        return string.end()
+    raise TextError("this string does not end on its line", opening)
 
 
 def too_deep(position: int) -> TextError:

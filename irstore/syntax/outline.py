@@ -12,7 +12,7 @@ from ..dialects import by_name
 from ..errors import TextError, brief
 from ..ir.text import STRING
 from .boundaries import STARTS_ITEM, is_label
-from .lexer import CLOSERS, NAME, SKIP, closing, next_token, skip
+from .lexer import CLOSERS, NAME, SKIP, closing, next_token, skip, string_end
 from .limits import MAX_REGION_DEPTH
 from .segments import Scan, Segment
 from .spelling import Verbatim
@@ -237,7 +237,10 @@ class _Cutter:
                 path.pop()
             elif key != ",":
                 colon, _, position = next_token(self.text, position)
-                value, value_start, position = next_token(self.text, position)
+                if self.text.startswith('"', value_start := skip(self.text, position)):  # may be huge
+                    value, position = '"', string_end(self.text, value_start)
+                else:
+                    value, value_start, position = next_token(self.text, position)
                 if colon != ":" or not value or (value == "{") != (len(path) < 2):
                     raise TextError("expected `key: value` in the file's resources, or '#-}'", start)
                 key = key.encode("latin-1").decode(errors="replace")

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 from ..ir.body import NUMBER_ARGUMENTS, SEPARATE_RESULTS, Body, Code
 from ..ir.form import ARGUMENT, HOLE, LOCATION, OPERAND, QUOTED_SYMBOL, REGION, SUCCESSOR, SYMBOL
-from ..ir.text import symbol_reference
+from ..ir.text import join_short, symbol_reference
 
 INDENT = "  "
 MEMBERS = "\0"
 _HOLES = re.compile("(\0.)")
+_LONGEST_FORMAT = 4096
 _MOST_LEAVES = 10_000
 _leaf_formats: dict[tuple[bytes, str], str] = {}  # by digest and indentation
 
@@ -37,9 +38,15 @@ class Printer:
     def function(
         self, digest: bytes, symbol: str | None, locations: Sequence[str], depth: int, hollow: bool = False
     ) -> str:
+        return "".join(self.parts(digest, symbol, locations, depth, hollow))
+
+    def parts(
+        self, digest: bytes, symbol: str | None, locations: Sequence[str], depth: int, hollow: bool = False
+    ) -> list[str]:
+        """A function's text, with each long constant or region apart, so that a store can keep that once."""
         body = self.load(digest)
         setting = Setting(digest, INDENT * depth, locations, flags=body.flags, symbol=symbol, hollow=hollow)
-        return _print(self, body, setting)
+        return join_short(_lines(self, body, setting))
 
     def region(self, setting: Setting) -> str:
         """The lines of a big region. Subclasses remember them."""
@@ -47,18 +54,18 @@ class Printer:
 
 
 def _print(printer: Printer, body: Body, setting: Setting) -> str:
+    return "".join(_lines(printer, body, setting))
+
+
+def _lines(printer: Printer, body: Body, setting: Setting) -> list[str]:
     writer = _Writer(printer, body, setting, {})
     if body.forward:  # the first attempt learns the names of values that are used before their definition
         names = {external: writer.names[body.externals + value] for value, external in body.forward}
         writer = _Writer(printer, body, setting, names)
-    return "".join(writer.lines)
+    return writer.lines
 
 
 @lru_cache(maxsize=1 << 15)
-def _cached_format(template: str) -> str | None:
-    return _format(template)
-
-
 def _format(template: str) -> str | None:
     """The template for the % operator, if its holes are operands and then at most one region."""
     before, region, after = template.replace("%", "%%").partition(REGION)
@@ -78,7 +85,7 @@ class _Writer:
         self.body = body
         self.setting = setting
         self.kept = _leaf_names(body) if setting.is_leaf and not setting.flags & NUMBER_ARGUMENTS else dict(body.names)
-        self.formats = [(_cached_format if len(form[0]) < 4096 else _format)(form[0]) for form in body.forms]
+        self.formats = [_format(form[0]) if len(form[0]) < _LONGEST_FORMAT else None for form in body.forms]
         self.number = self.argument_number = setting.first_number
         self.position = 0
         self.lines: list[str] = []
@@ -173,15 +180,16 @@ class _Writer:
         location, number, first_line = self._location(), self.number, len(self.lines)
         self.number += count > 0
         self.lines.append("")  # its results are named after what its regions define
-        arguments = iter([self._argument() for _ in range(template.count(ARGUMENT))])
-        end = 1 + template.count(OPERAND)
+        parts = _HOLES.split(template) if HOLE in template else [template]
+        arguments = iter([self._argument() for _ in range(parts.count(ARGUMENT))])
+        end = 1 + parts.count(OPERAND)
         operands = [self.names[each] for each in op[1:end]]
         if echoes:  # the name may be a binding, which cannot have a number
             operands = [name.removesuffix("#0") for name in operands]
         successors = iter(op[end:])
-        regions = iter(op[end + template.count(SUCCESSOR) :])
+        regions = iter(op[end + parts.count(SUCCESSOR) :])
         used, argument_location = 0, ""
-        for part in _HOLES.split(template):
+        for part in parts:
             if part == OPERAND:
                 part = operands[used]
                 used += 1

@@ -39,13 +39,18 @@ class Segment:
         self.form: Form | None = None  # set for the last segment, when first needed
         self.plain_form: Form | None = None  # the same, if reading the op needs nothing but its form
         self.after: dict[str, Segment] = {}  # by the line that follows the region
-        self.model = self  # the scanned one that it was made from
+        self._model: Segment | None = None
         self._gaps: list[str] = []
+
+    @property
+    def model(self) -> "Segment":
+        """The scanned one that it was made from. Not a field: a cycle would keep a huge constant's token alive."""
+        return self._model or self
 
     def with_tokens(self, tokens: list[str]) -> "Segment":
         """For a line that scans in the same way."""
         other = Segment(tokens, self.groups, self.brackets)
-        other.model, other.binds, other.successors = self, self.binds, self.successors
+        other._model, other.binds, other.successors = self, self.binds, self.successors
         other.opens_region, other.may_open_leaf = self.opens_region, self.may_open_leaf
         other.is_transparent, other.is_isolated = self.is_transparent, self.is_isolated
         other.may_shadow = self.may_shadow

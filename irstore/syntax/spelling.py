@@ -12,7 +12,7 @@ from typing import NamedTuple
 from xxhash import xxh3_64_hexdigest
 
 from ..errors import TextError, brief
-from ..ir.attributes import split_type
+from ..ir.attributes import HEX_LITERAL, literal_type
 from ..ir.text import STRING
 from .lexer import NAME, SHAPED_HEADS, SKIP, is_type, tokenize, too_deep
 from .limits import MAX_ALIAS_DEPTH, MAX_BRACKET_DEPTH
@@ -38,14 +38,17 @@ def possible_aliases(text: str) -> set[str]:
     return {name for mark, pattern in _MARKED if mark in text for name in pattern.findall(text)}
 
 
-def aliases_named(text: str) -> set[str]:
+def aliases_named(*texts: str) -> set[str]:
     """Every name outside strings and comments that could be an alias."""
-    names = possible_aliases(text)
-    return names.intersection(_ALIAS.findall(text)) if names and ('"' in text or "//" in text) else names
+    found: set[str] = set()
+    for text in texts:
+        names = possible_aliases(text)
+        found |= names.intersection(_ALIAS.findall(text)) if names and ('"' in text or "//" in text) else names
+    return found
 
 
-def resources_named(text: str) -> set[str]:
-    return {name.strip('"') for name in _RESOURCE.findall(text)} if "dense_resource" in text else set()
+def resources_named(*texts: str) -> set[str]:
+    return {name.strip('"') for text in texts if "dense_resource" in text for name in _RESOURCE.findall(text)}
 
 
 class Spelling:
@@ -61,12 +64,10 @@ class Spelling:
 
     def atom(self, raw: str) -> str:
         """A token that ends in a bracket."""
-        if self._resolving:  # the depth of an alias is found while reading it
+        if self._resolving or len(raw) > _LONGEST_REMEMBERED:  # the depth of an alias is found while reading it
             return self._spell_atom(raw)
         if (text := self._atoms.get(raw)) is None:
-            text = self._spell_atom(raw)
-            if len(raw) < _LONGEST_REMEMBERED:
-                self._atoms[raw] = text
+            text = self._atoms[raw] = self._spell_atom(raw)
         return text
 
     def alias(self, name: str, inside: str = "") -> list[str]:
@@ -75,7 +76,7 @@ class Spelling:
         if value.startswith("loc("):
             if inside == "loc" and len(value) <= _LONGEST_INLINED_LOCATION:
                 return [value[4:-1]]
-        elif inside == "constant" and split_type(value)[1]:
+        elif inside == "constant" and literal_type(value):
             return tokenize(value)
         elif len(value) <= _LONGEST_INLINED:
             tokens = tokenize(value)
@@ -90,7 +91,7 @@ class Spelling:
 
     def definitions(self, texts: Iterable[str]) -> list[Alias]:
         """The aliases that these canonical texts name."""
-        names = sorted(aliases_named("\n".join(texts))) if self.written else []
+        names = sorted(aliases_named(*texts)) if self.written else []
         known = (name for name in names if name in self._renamed or name in self.written)
         return [Alias(name, self._renamed.get(name) or self._value(name)) for name in known]
 
@@ -121,7 +122,7 @@ class Spelling:
             return raw
         if raw[-1] == ")":
             return f"loc({self.text(raw[raw.index('(') + 1 : -1], 'loc')})"
-        if raw.startswith('dense<"') and raw.find('"', 7) == len(raw) - 2:
+        if raw.startswith(HEX_LITERAL) and raw.find('"', len(HEX_LITERAL)) == len(raw) - 2:
             return raw
         head, _, body = raw[:-1].partition("<")
         head = head.rstrip()

@@ -10,9 +10,9 @@ from irstore.store.space import collect, parse_size
 
 
 def bulky(seed):
-    """Takes about 200 KB in the store, as a node and as text."""
-    blob = random.Random(seed).randbytes(100_000).hex()
-    return function(f'  some.op {{value = dense<"0x{blob}"> : tensor<100000xi8>}}\n  return', name=f"f{seed}")
+    """Takes about 200 KB in the store."""
+    blob = random.Random(seed).randbytes(200_000).hex()
+    return function(f'  some.op {{value = dense<"0x{blob}"> : tensor<200000xi8>}}\n  return', name=f"f{seed}")
 
 
 def test_the_least_recently_used_go_first_and_their_space_is_given_back(store):
