@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 
 from ..ir.body import NUMBER_ARGUMENTS, SEPARATE_RESULTS, Body, Code
 from ..ir.form import ARGUMENT, HOLE, LOCATION, OPERAND, QUOTED_SYMBOL, REGION, SUCCESSOR, SYMBOL
-from ..ir.text import join_short, symbol_reference
+from ..ir.text import LONG_TEXT, join_short, symbol_reference
 
 INDENT = "  "
 MEMBERS = "\0"
 _HOLES = re.compile("(\0.)")
-_LONGEST_FORMAT = 4096
 _MOST_LEAVES = 10_000
 _leaf_formats: dict[tuple[bytes, str], str] = {}  # by digest and indentation
 
@@ -43,10 +42,11 @@ class Printer:
     def parts(
         self, digest: bytes, symbol: str | None, locations: Sequence[str], depth: int, hollow: bool = False
     ) -> list[str]:
-        """A function's text, with each long constant or region apart, so that a store can keep that once."""
+        """A function's text, with each long constant apart, so that a store can keep that once."""
         body = self.load(digest)
         setting = Setting(digest, INDENT * depth, locations, flags=body.flags, symbol=symbol, hollow=hollow)
-        return join_short(_lines(self, body, setting))
+        lines = _lines(self, body, setting)
+        return join_short(lines) if any(len(form[0]) >= LONG_TEXT for form in body.forms) else ["".join(lines)]
 
     def region(self, setting: Setting) -> str:
         """The lines of a big region. Subclasses remember them."""
@@ -85,7 +85,7 @@ class _Writer:
         self.body = body
         self.setting = setting
         self.kept = _leaf_names(body) if setting.is_leaf and not setting.flags & NUMBER_ARGUMENTS else dict(body.names)
-        self.formats = [_format(form[0]) if len(form[0]) < _LONGEST_FORMAT else None for form in body.forms]
+        self.formats = [_format(form[0]) if len(form[0]) < LONG_TEXT else None for form in body.forms]
         self.number = self.argument_number = setting.first_number
         self.position = 0
         self.lines: list[str] = []
