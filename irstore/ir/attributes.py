@@ -9,8 +9,8 @@ from .text import split_outside_brackets
 from .types import I1, INDEX, Size, integer_width
 
 UNIT = "unit"
-HEX_LITERAL = 'dense<"'
 _DYNAMIC = -(2**63)
+_DENSE = re.compile(r'dense<(?:"[^"]*+(?<!\\)"|[^"<>]*+)>')
 _NUMBER = re.compile(r"-?(?:0x[0-9A-Fa-f]+|\d+(?:\.\d*(?:[eE][-+]?\d+)?)?)")
 
 
@@ -69,12 +69,10 @@ def to_signed(value: int, width: int) -> int:
 
 def split_type(attribute: str) -> tuple[str, str | None]:
     """A literal and the type after its colon, or the one that MLIR gives it by default."""
-    if attribute.startswith(HEX_LITERAL):  # may be hundreds of megabytes long
-        end = attribute.find('"', len(HEX_LITERAL)) + 2
-        return (attribute[:end], attribute[end + 3 :]) if attribute.startswith('"> : ', end - 2) else (attribute, None)
-    *head, tail = split_outside_brackets(attribute, ":")
+    short = _without_elements(attribute)
+    *head, tail = split_outside_brackets(short, ":")
     if len(head) == 1:
-        return head[0], tail
+        return head[0] if short is attribute else attribute[: len(attribute) - len(short) + len(head[0])], tail
     if attribute in ("true", "false"):
         return attribute, I1
     if _NUMBER.fullmatch(attribute):
@@ -83,10 +81,14 @@ def split_type(attribute: str) -> tuple[str, str | None]:
 
 
 def literal_type(attribute: str) -> str | None:
-    """The type that `split_type` gives, without a copy of the literal's digits."""
-    if attribute.startswith(HEX_LITERAL):
-        attribute = HEX_LITERAL + attribute[attribute.find('"', len(HEX_LITERAL)) :]
-    return split_type(attribute)[1]
+    """The type that `split_type` gives, without a copy of the literal."""
+    return split_type(_without_elements(attribute))[1]
+
+
+def _without_elements(attribute: str) -> str:
+    """Those of a `dense<...>` may be hundreds of megabytes long."""
+    dense = _DENSE.match(attribute)
+    return "dense<>" + attribute[dense.end() :] if dense else attribute
 
 
 @lru_cache(maxsize=8192)

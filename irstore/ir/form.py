@@ -51,7 +51,7 @@ class Form:
         self.result_count = result_count
         self.style = style
         self.name = style.name
-        holes = template if HOLE in template else ""  # a constant may be huge, and one character is found fast
+        holes = template[template.find(HOLE) : template.rfind(HOLE) + 2]  # a huge constant may lie outside them
         self.operand_count = holes.count(OPERAND)
         self.has_regions = REGION in holes
         self.has_successors = SUCCESSOR in holes

@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from ..dialects import arith, by_name
-from ..ir.attributes import HEX_LITERAL, Constant, as_constant, identity
+from ..ir.attributes import Constant, as_constant, identity
 from ..ir.form import Form
 from ..ir.graph import Block, Operation
 from .editor import Editor
@@ -38,7 +38,7 @@ def plain_key(form: Form) -> object:
 
 @lru_cache(maxsize=4096)
 def constant_key(attribute: str) -> object:
-    constant = None if attribute.startswith(HEX_LITERAL) else as_constant(attribute)  # its text is key enough
+    constant = None if attribute.startswith("dense<") else as_constant(attribute)  # its text is key enough
     return identity(constant) if constant else attribute
 
 

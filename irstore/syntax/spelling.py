@@ -12,7 +12,7 @@ from typing import NamedTuple
 from xxhash import xxh3_64_hexdigest
 
 from ..errors import TextError, brief
-from ..ir.attributes import HEX_LITERAL, literal_type
+from ..ir.attributes import literal_type
 from ..ir.text import STRING
 from .lexer import NAME, SHAPED_HEADS, SKIP, is_type, tokenize, too_deep
 from .limits import MAX_ALIAS_DEPTH, MAX_BRACKET_DEPTH
@@ -122,7 +122,7 @@ class Spelling:
             return raw
         if raw[-1] == ")":
             return f"loc({self.text(raw[raw.index('(') + 1 : -1], 'loc')})"
-        if raw.startswith(HEX_LITERAL) and raw.find('"', len(HEX_LITERAL)) == len(raw) - 2:
+        if raw.startswith('dense<"') and raw.find('"', 7) == len(raw) - 2:
             return raw
         head, _, body = raw[:-1].partition("<")
         head = head.rstrip()
@@ -161,7 +161,7 @@ def _literal(body: str) -> str:
     if '"' in body or "/" in body:
         pieces = re.split(f"({STRING})", _LITERAL_SPACE.sub(r"\1", body))
         return "".join(piece if piece.startswith('"') else piece.replace(",", ", ") for piece in pieces)
-    compact = "".join(body.split())
+    compact = "".join(body.replace(" ", "").split())  # or each element would be a string of its own
     if "[" * (MAX_BRACKET_DEPTH + 1) in compact:
         raise too_deep(0)
     return compact.replace(",", ", ")

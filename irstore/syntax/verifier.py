@@ -41,7 +41,8 @@ def find_fault(root: Operation, ops: Sequence[Operation], has_forward_uses: bool
 def _terminator_faults(op: Operation) -> Iterator[Fault]:
     if isinstance(op, Function) and op.function_type.startswith("("):
         try:
-            expected, ending = op.form.types.get(RETURNED) or _returned(op.function_type), "return"
+            types = op.form.types
+            expected, ending = types[RETURNED] if RETURNED in types else _returned(op.function_type), "return"
         except Mismatch:
             yield op, "has a 'function_type' that is no function type"
             return

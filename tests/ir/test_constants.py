@@ -5,7 +5,7 @@ import pytest
 from support import compile_with, function, rewritten
 
 from irstore.ir import floats
-from irstore.ir.attributes import Constant
+from irstore.ir.attributes import Constant, literal_type, split_type
 from irstore.ir.dense import Dense, Element
 
 FLOATS = [name for name in floats.FORMATS if name != "f8E5M3FNU"]  # which MLIR 22 lacks
@@ -94,3 +94,21 @@ def test_a_long_splat_is_not_spelled_out(size, fires):
     assert (
         "flow.tensor.store" not in folded(f"dense<0> : {type}", f"flow.tensor.store %c1, %k[%c0] : {type}", type)
     ) == fires
+
+
+@pytest.mark.parametrize(
+    "literal",
+    [
+        "dense<>",
+        "dense<[[1, 2], [3, 4]]>",
+        'dense<"0x0A0B">',
+        r'dense<"a\">:">',
+        'dense<["> : ", "b"]>',
+        "sparse<[0], 1>",
+    ],
+)
+def test_a_literal_is_split_from_its_type(literal):
+    type = "tensor<2xi8, {a = 1 : i8}>"
+    assert split_type(f"{literal} : {type}") == (literal, type)
+    assert literal_type(f"{literal} : {type}") == type
+    assert split_type(literal) == (literal, None)
