@@ -1,6 +1,7 @@
 """The result for one member of a module, and the work that makes it."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from ..dialects import by_name
@@ -125,16 +126,15 @@ class Journey:
             locations = [locations[position] for position in positions]
             needed = printing.still_named(nodes, nodes.locations(unit.locations)[1], locations)
             unit = unit._replace(locations=nodes.put_locations(locations, needed))
-        member = member._replace(after=unit, ops_after=nodes.body(unit.body).ops, **self._traced(places))
+        changed = partial(member._replace, after=unit, ops_after=nodes.body(unit.body).ops, **self._traced(places))
         if depth is None:
-            return member._replace(lines=nodes.put("lines", [self.lines[each] for each in positions]), keys=self.keys)
+            return changed(lines=nodes.put("lines", [self.lines[each] for each in positions]), keys=self.keys)
         printer = RememberingPrinter(nodes, self.engine.memo, self.engine.pipeline.code[CORE])
         parts = printer.parts(unit.body, unit.symbol, locations, depth, hollow)
         parts = "".join(parts).split(MEMBERS) if hollow else parts
         texts = [nodes.session.put(part.encode(), TEXTS) for part in parts]
-        return member._replace(
-            texts=texts, aliases=printing.definitions_of(nodes, unit), lines=None, keys=self.keys + printer.keys
-        )
+        aliases = printing.definitions_of(nodes, unit)
+        return changed(texts=texts, aliases=aliases, lines=None, keys=self.keys + printer.keys)
 
     def _traced(self, places: list[int]) -> dict[str, Any]:
         if not self.steps:

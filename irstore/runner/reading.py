@@ -109,7 +109,7 @@ class PieceReader:
                 self._spelling.alias(name)
         texts = texts_in(nodes.bodies(digest))
         locations = [reading.locations.get(each, "") for each in range(len(offsets))] if reading.locations else []
-        stored_locations = nodes.put_locations(locations, self._define(["\n".join(locations)]))
+        stored_locations = nodes.put_locations(locations, self._define(["\n".join(locations)])) if locations else None
         unit = Unit(reading.symbol, digest, stored_locations, self._define(texts) + _resources(texts, memo))
         *lines, newlines = accumulate(map(text.count, repeat("\n"), [0, *offsets], [*offsets, None]))
         return Start(unit, lines, locations, op, newlines, regions.keys if regions else [])

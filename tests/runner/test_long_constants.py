@@ -7,6 +7,8 @@ import pytest
 from support import function, padding, printed, rewritten
 
 import irstore
+from irstore.store import fsck
+from irstore.store.space import collect
 
 SIZE = 200_000
 TYPE = f"tensor<{SIZE}xi8>"
@@ -53,6 +55,15 @@ def test_it_is_stored_once_however_often_its_function_is_edited(store):
     for edit in range(3):
         irstore.run(using(literal(0), edit), store=store)
     assert os.path.getsize(store.path) < 1.9 * SIZE
+
+
+def test_a_kept_module_holds_on_to_one_that_a_run_stored(store):
+    text = using(literal(0))
+    irstore.run(text, store=store)
+    store.add(text, "kept")
+    assert collect(store.database, 0).evicted == 1
+    assert fsck.check(store.database) == []
+    assert store.show("kept") == printed(text)
 
 
 def test_an_alias_beside_it_is_defined_in_the_output():
