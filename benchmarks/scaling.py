@@ -4,6 +4,7 @@ import random
 import shutil
 from collections.abc import Callable, Iterable
 from functools import partial
+from pathlib import Path
 
 from harness import IRSTORE, Bench, peak_megabytes, row, seconds
 
@@ -109,31 +110,33 @@ AXES: dict[str, tuple[Callable[[int], str], int]] = {
 }
 RUNS = 1000
 
+Case = tuple[Path, Callable[[], object]]  # an input, and what makes its store
+
 
 def measure(bench: Bench) -> None:
     out = bench.folder / "out.mlir"
 
-    def cost(text: str, store: Callable[[], object]) -> dict[str, float]:
-        run = (IRSTORE, "run", bench.write("in.mlir", text), "-o", out, "--db")
-        time = bench.medians(lambda _: {"time": seconds(*run, store())})
-        return time | {"memory": peak_megabytes(*run, store())}
+    def report(work: str, count: int, small: Case, big: Case) -> None:
+        def cost(figure: Callable[..., float]) -> dict[str, float]:
+            cases = {"small": small, "big": big}.items()
+            return {size: figure(IRSTORE, "run", input, "-o", out, "--db", store()) for size, (input, store) in cases}
+
+        time, memory = bench.medians(lambda _: cost(seconds)), cost(peak_megabytes)
+        row(
+            f"{work}: {count:,}, then {10 * count:,}",
+            f"{time['big'] / time['small']:.1f} times the time ({time['big']:.2f} s),"
+            f" {memory['big'] / memory['small']:.1f} times the memory ({memory['big']:.0f} MB)",
+        )
 
     for work, (make, count) in AXES.items():
-        report(work, count, *(cost(make(each), bench.new_store) for each in (count, 10 * count)))
+        small, big = bench.write("small.mlir", make(count)), bench.write("big.mlir", make(10 * count))
+        report(work, count, (small, bench.new_store), (big, bench.new_store))
 
-    path, costs = bench.new_store(), []
+    path, input, cases = bench.new_store(), bench.write("in.mlir", function(['cf.assert %p, "edited"'])), []
     for first, last in ((0, RUNS), (RUNS, 10 * RUNS)):
         with irstore.Store(path) as store:
             for number in range(first, last):
-                irstore.run(function([f'cf.assert %p, "{number}"']), store=store, path=str(bench.folder / "in.mlir"))
-        copy = partial(shutil.copy, path, bench.folder / "copy.db")
-        costs.append(cost(function(['cf.assert %p, "edited"']), copy))
-    report("Runs in the store, for one more", RUNS, *costs)
-
-
-def report(work: str, count: int, small: dict[str, float], big: dict[str, float]) -> None:
-    row(
-        f"{work}: {count:,}, then {10 * count:,}",
-        f"{big['time'] / small['time']:.1f} times the time ({big['time']:.2f} s),"
-        f" {big['memory'] / small['memory']:.1f} times the memory ({big['memory']:.0f} MB)",
-    )
+                irstore.run(function([f'cf.assert %p, "{number}"']), store=store, path=str(input))
+        filled = shutil.copy(path, bench.folder / f"{last}.db")
+        cases.append((input, partial(shutil.copy, filled, bench.folder / "copy.db")))
+    report("Runs in the store, for one more", RUNS, *cases)
