@@ -114,23 +114,9 @@ Case = tuple[Path, Callable[[], object]]  # an input, and what makes its store
 
 
 def measure(bench: Bench) -> None:
-    out = bench.folder / "out.mlir"
-
-    def report(work: str, count: int, small: Case, big: Case) -> None:
-        def cost(figure: Callable[..., float]) -> dict[str, float]:
-            cases = {"small": small, "big": big}.items()
-            return {size: figure(IRSTORE, "run", input, "-o", out, "--db", store()) for size, (input, store) in cases}
-
-        time, memory = bench.medians(lambda _: cost(seconds)), cost(peak_megabytes)
-        row(
-            f"{work}: {count:,}, then {10 * count:,}",
-            f"{time['big'] / time['small']:.1f} times the time ({time['big']:.2f} s),"
-            f" {memory['big'] / memory['small']:.1f} times the memory ({memory['big']:.0f} MB)",
-        )
-
     for work, (make, count) in AXES.items():
         small, big = bench.write("small.mlir", make(count)), bench.write("big.mlir", make(10 * count))
-        report(work, count, (small, bench.new_store), (big, bench.new_store))
+        report(bench, work, count, (small, bench.new_store), (big, bench.new_store))
 
     path, input, cases = bench.new_store(), bench.write("in.mlir", function(['cf.assert %p, "edited"'])), []
     for first, last in ((0, RUNS), (RUNS, 10 * RUNS)):
@@ -139,4 +125,17 @@ def measure(bench: Bench) -> None:
                 irstore.run(function([f'cf.assert %p, "{number}"']), store=store, path=str(input))
         filled = shutil.copy(path, bench.folder / f"{last}.db")
         cases.append((input, partial(shutil.copy, filled, bench.folder / "copy.db")))
-    report("Runs in the store, for one more", RUNS, *cases)
+    report(bench, "Runs in the store, for one more", RUNS, *cases)
+
+
+def report(bench: Bench, work: str, count: int, small: Case, big: Case) -> None:
+    def cost(figure: Callable[..., float]) -> dict[str, float]:
+        out, cases = bench.folder / "out.mlir", {"small": small, "big": big}.items()
+        return {size: figure(IRSTORE, "run", input, "-o", out, "--db", store()) for size, (input, store) in cases}
+
+    time, memory = bench.medians(lambda _: cost(seconds)), cost(peak_megabytes)
+    row(
+        f"{work}: {count:,}, then {10 * count:,}",
+        f"{time['big'] / time['small']:.1f} times the time ({time['big']:.2f} s),"
+        f" {memory['big'] / memory['small']:.1f} times the memory ({memory['big']:.0f} MB)",
+    )

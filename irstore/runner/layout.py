@@ -49,7 +49,7 @@ class Layout:
         """A module has two texts, before and after its members."""
         header, *trailer = texts[position]
         yield header
-        for each in self.inner[position].members if position in self.inner and trailer else ():
+        for each in self.inner[position].members if position in self.inner else ():
             yield from self.in_text_order(texts, each) if each in self.inner else texts[each]
         yield from trailer
 

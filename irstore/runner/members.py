@@ -1,12 +1,11 @@
 """The result for one member of a module, and the work that makes it."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 from ..dialects import by_name
 from ..ir.graph import Operation, discard
-from ..ir.text import symbol_name
+from ..ir.text import join_short, symbol_name
 from ..rewrite.driver import StepError
 from ..rewrite.editor import Step, by_kind
 from ..rewrite.regions import rebase
@@ -124,17 +123,17 @@ class Journey:
             positions = [origin if origin >= 0 else places[~origin] for origin in positions]
         if locations and not isinstance(positions, range):
             locations = [locations[position] for position in positions]
-            needed = printing.still_named(nodes, nodes.locations(unit.locations)[1], locations)
+            needed = printing.still_named(nodes, nodes.locations(unit.locations)[1], join_short(locations, "\n"))
             unit = unit._replace(locations=nodes.put_locations(locations, needed))
-        changed = partial(member._replace, after=unit, ops_after=nodes.body(unit.body).ops, **self._traced(places))
+        member = member._replace(after=unit, ops_after=nodes.body(unit.body).ops, **self._traced(places))
         if depth is None:
-            return changed(lines=nodes.put("lines", [self.lines[each] for each in positions]), keys=self.keys)
+            return member._replace(lines=nodes.put("lines", [self.lines[each] for each in positions]), keys=self.keys)
         printer = RememberingPrinter(nodes, self.engine.memo, self.engine.pipeline.code[CORE])
         parts = printer.parts(unit.body, unit.symbol, locations, depth, hollow)
         parts = "".join(parts).split(MEMBERS) if hollow else parts
         texts = [nodes.session.put(part.encode(), TEXTS) for part in parts]
         aliases = printing.definitions_of(nodes, unit)
-        return changed(texts=texts, aliases=aliases, lines=None, keys=self.keys + printer.keys)
+        return member._replace(texts=texts, aliases=aliases, lines=None, keys=self.keys + printer.keys)
 
     def _traced(self, places: list[int]) -> dict[str, Any]:
         if not self.steps:

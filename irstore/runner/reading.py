@@ -11,7 +11,7 @@ from ..errors import TextError, brief
 from ..ir.declare import DECLARED
 from ..ir.form import QUOTED_SYMBOL, SYMBOL
 from ..ir.graph import Operation
-from ..ir.text import symbol_name
+from ..ir.text import join_short, symbol_name
 from ..store.encoding import encode_function, texts_in
 from ..store.hashing import key_of
 from ..store.leaves import leaf_of
@@ -109,7 +109,7 @@ class PieceReader:
                 self._spelling.alias(name)
         texts = texts_in(nodes.bodies(digest))
         locations = [reading.locations.get(each, "") for each in range(len(offsets))] if reading.locations else []
-        stored_locations = nodes.put_locations(locations, self._define(["\n".join(locations)])) if locations else None
+        stored_locations = nodes.put_locations(locations, self._define(join_short(locations, "\n")))
         unit = Unit(reading.symbol, digest, stored_locations, self._define(texts) + _resources(texts, memo))
         *lines, newlines = accumulate(map(text.count, repeat("\n"), [0, *offsets], [*offsets, None]))
         return Start(unit, lines, locations, op, newlines, regions.keys if regions else [])

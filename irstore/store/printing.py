@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from ..ir.text import join_short
 from ..syntax.printer import MEMBERS, Printer
 from ..syntax.spelling import aliases_named
 from .frame import alias_lines, resource_parts
@@ -21,7 +20,6 @@ def still_named(nodes: Nodes, definitions: list[bytes], texts: list[str]) -> lis
     """Without the aliases that a rewrite left unused."""
     if not definitions:
         return []
-    texts = join_short(texts, "\n")
     names = aliases_named(*texts)
     found = {digest: nodes.get(digest, "alias", "resource") for digest in definitions}
     used = [

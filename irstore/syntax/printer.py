@@ -65,12 +65,14 @@ def _lines(printer: Printer, body: Body, setting: Setting) -> list[str]:
     return writer.lines
 
 
-@lru_cache(maxsize=1 << 15)
 def _format(template: str) -> str | None:
     """The template for the % operator, if its holes are operands and then at most one region."""
     before, region, after = template.replace("%", "%%").partition(REGION)
     text = before.replace(OPERAND, "%s") + (region and "%s") + after
     return None if HOLE in text else text
+
+
+_cached_format = lru_cache(maxsize=1 << 15)(_format)
 
 
 def _leaf_names(body: Body) -> dict[int, str]:
@@ -85,7 +87,7 @@ class _Writer:
         self.body = body
         self.setting = setting
         self.kept = _leaf_names(body) if setting.is_leaf and not setting.flags & NUMBER_ARGUMENTS else dict(body.names)
-        self.formats = [_format(form[0]) if len(form[0]) < LONG_TEXT else None for form in body.forms]
+        self.formats = [_cached_format(form[0]) if len(form[0]) < LONG_TEXT else None for form in body.forms]
         self.number = self.argument_number = setting.first_number
         self.position = 0
         self.lines: list[str] = []

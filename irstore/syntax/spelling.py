@@ -64,7 +64,7 @@ class Spelling:
 
     def atom(self, raw: str) -> str:
         """A token that ends in a bracket."""
-        if self._resolving or len(raw) > _LONGEST_REMEMBERED:  # the depth of an alias is found while reading it
+        if self._resolving or len(raw) >= _LONGEST_REMEMBERED:  # the depth of an alias is found while reading it
             return self._spell_atom(raw)
         if (text := self._atoms.get(raw)) is None:
             text = self._atoms[raw] = self._spell_atom(raw)
