@@ -42,11 +42,10 @@ class Printer:
     def parts(
         self, digest: bytes, symbol: str | None, locations: Sequence[str], depth: int, hollow: bool = False
     ) -> list[str]:
-        """A function's text, with each long constant apart, so that a store can keep that once."""
+        """A function's text, with each long constant or big region apart, so that a store can keep that once."""
         body = self.load(digest)
         setting = Setting(digest, INDENT * depth, locations, flags=body.flags, symbol=symbol, hollow=hollow)
-        lines = _lines(self, body, setting)
-        return join_short(lines) if any(len(form[0]) >= LONG_TEXT for form in body.forms) else ["".join(lines)]
+        return join_short(_lines(self, body, setting))
 
     def region(self, setting: Setting) -> str:
         """The lines of a big region. Subclasses remember them."""

@@ -57,6 +57,15 @@ def test_it_is_stored_once_however_often_its_function_is_edited(store):
     assert os.path.getsize(store.path) < 1.9 * SIZE
 
 
+def test_one_in_a_big_region_is_not_stored_again_by_an_edit_outside(store):
+    region = f"  scf.if %p {{\n    some.op {{a = {literal(0)} : {TYPE}}}\n{padding(200)}  }}\n"
+    sizes = []
+    for edit in range(3):
+        irstore.run(function(f"{region}  some.use {edit}\n  return", "%p: i1, %x: f32, %out: memref<f32>"), store=store)
+        sizes.append(os.path.getsize(store.path))
+    assert sizes[-1] - sizes[0] < SIZE / 2
+
+
 def test_a_kept_module_holds_on_to_one_that_a_run_stored(store):
     text = using(literal(0))
     irstore.run(text, store=store)
