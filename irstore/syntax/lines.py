@@ -7,7 +7,7 @@ import re
 from ..errors import TextError, brief
 from . import boundaries
 from .cursor import Cursor, Mismatch
-from .lexer import SKIP, VALUE, closing, next_token, skip, tokenize
+from .lexer import NAME, SKIP, closing, next_token, skip, tokenize
 from .segments import Scan, Segment
 from .similar import SimilarLines
 from .spelling import Spelling
@@ -15,7 +15,8 @@ from .spelling import Spelling
 # The rest of the line, if it is short enough to repeat; then an empty group if no op goes on past it.
 LINE = re.compile(rf"{SKIP}(.{{0,1500}}+)(?:(?=\n{SKIP}{boundaries.STARTS_ITEM}|\Z)()|)", re.ASCII)
 REST_OF_LINE = re.compile(LINE.pattern.removeprefix(SKIP), re.ASCII)
-split_names = re.compile(f"({VALUE})", re.ASCII).split
+# A `#1` on the name of a result is an error, so it stays in the shape, which no scan then accepts.
+split_names = re.compile(rf"(%{NAME}(?:[ \t]*+#[0-9]++(?![\w$.:,%# \t-]*+=(?! %))|))", re.ASCII).split
 _SIMPLE_LOCATION = re.compile(r'(?:#\w+|"[^"\\]*":\d+:\d+|unknown)\)')
 _SURELY_REGION = re.compile(r"\s*[%^]")  # given that an item starts there
 
@@ -39,7 +40,7 @@ class Lines:
         if shape.endswith(")"):
             head, found, tail = shape.rpartition(" loc(")
             if found and _SIMPLE_LOCATION.fullmatch(tail) and "//" not in head:
-                shape, locations = head + "\1", [self._location("loc(" + tail, start + len(head) + 1)]
+                shape, locations = head + "\n", [self._location("loc(" + tail, start + len(head) + 1)]
         names: list[str] = []
         if "%" in shape:
             parts = split_names(shape)

@@ -45,6 +45,24 @@ def test_a_similar_line_reads_as_if_it_were_scanned(monkeypatch, line):
     assert quick == list(map(outcome, texts))
 
 
+@pytest.mark.parametrize(
+    ("valid", "invalid"),
+    [
+        ("%y = arith.constant 0 : index", "%y#0 = arith.constant 0 : index"),
+        ("%y, %z:2 = some.op", "%y #1, %z:2 = some.op"),
+        ("%y, %z = some.op", "%y, %z#1 = some.op"),
+        ("some.op loc(unknown)", "some.op\1"),
+    ],
+)
+def test_a_bad_line_is_refused_even_after_a_good_one_like_it(valid, invalid):
+    for earlier in ("other.op", valid):
+        text = function(f"{earlier}\nreturn", name="g") + function(f"cf.br ^next\n^next:\n{invalid}\nreturn")
+
+        with pytest.raises(irstore.InputError) as error:
+            printed(text)
+        assert invalid in text.splitlines()[error.value.line - 1]
+
+
 def test_long_lists_read_as_short_ones_do():
     text = function(
         "%r:2 = some.pair\nsome.op(%r#0, %r#1, %r, %x, %x : i1, i1, i1, memref<f32>, memref<f32>, memref<f32>, i16)",
@@ -68,7 +86,7 @@ SUM = "%s = arith.addi %out, § : i32\nlinalg.yield %s : i32"
 
 
 @pytest.mark.parametrize("second", ["%a", "%b", "%zero", "%out", "%f", "%s", "%undefined"])
-@pytest.mark.parametrize("result", ["%s", "%other", "%b"])
+@pytest.mark.parametrize("result", ["%s", "%other", "%b", "%s#0"])
 def test_a_known_leaf_reads_as_if_it_were_new(monkeypatch, second, result):
     text = with_leaves(SUM.replace("§", "%a"), SUM.replace("%s", result).replace("§", second))
     quick = outcome(text)
