@@ -126,7 +126,8 @@ class Build:
         if phase.is_first:
             keys = self.input.keys(common)
         else:
-            keys = [key_of(common, scope.depth, member) for scope, member in zip(scopes, self.members, strict=True)]
+            hollow = self.input.layout.inner  # such a module has the body of an empty one, but not its text
+            keys = [key_of(common, scopes[at].depth, at in hollow, member) for at, member in enumerate(self.members)]
         memo.prefetch(keys)
         self.keys += keys
         stale: dict[int, Stale | None] = {}
