@@ -23,6 +23,7 @@ RESULTS = re.compile(_RESULTS, re.ASCII)
 # What, at the start of a line, certainly does not continue the op before it.
 STARTS_ITEM = rf"(?:%[\w$.:,% -]++= (?:{_QUALIFIED})|\}}|{_QUALIFIED}|return(?![\w$.])|{_LABEL_LINE}|\Z)"
 _STARTS_ITEM = re.compile(STARTS_ITEM, re.ASCII)
+VALUE_OR_LABEL_LINE = re.compile(r"\n\s*[%^]")
 _STARTS_OP = re.compile(_QUALIFIED, re.ASCII)
 _BARE_OP = re.compile(
     r"(?:return|yield)(?![\w$.])|call\s*@|call_indirect\s*%|module\s*(?:[{@]|attributes)|func\s+(?:\w+\s+)?@"
@@ -119,11 +120,18 @@ def opens_region(text: str, after_brace: int, tokens: list[str], brackets: list[
     if previous == "attributes" or (len(tokens) == 1 and name in ("linalg.map", "linalg.reduce")):
         return False
     token, start, end = next_token(text, after_brace)
+    if VALUE_OR_LABEL_LINE.match(text, after_brace) and _STARTS_ITEM.match(text, start):
+        return True  # even if that line is faulty, as for a line of a known shape
     if token[:1] == "^":
         return is_label(text, start)
     if token[:1] == "%":
         results = RESULTS.match(text, start)
-        return results is not None and _names_op(text, results.end(), True)
+        if results and _names_op(text, results.end(), True):
+            return True
+        if brackets:
+            return False
+        # These have no `{%m, %n}` for dynamic sizes, and a faulty first op must not make their body opaque text.
+        return by_name.is_transparent(name) or (by_name.is_function(name) and by_name.is_familiar(name))
     following = next_token(text, end)[0]
     if token[:1] == '"':
         return following == "("

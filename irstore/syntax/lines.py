@@ -18,7 +18,6 @@ REST_OF_LINE = re.compile(LINE.pattern.removeprefix(SKIP), re.ASCII)
 # A `#1` on the name of a result is an error, so it stays in the shape, which no scan then accepts.
 split_names = re.compile(rf"(%{NAME}(?:[ \t]*+#[0-9]++(?![\w$.:,%# \t-]*+=(?! %))|))", re.ASCII).split
 _SIMPLE_LOCATION = re.compile(r'(?:#\w+|"[^"\\]*":\d+:\d+|unknown)\)')
-_SURELY_REGION = re.compile(r"\s*[%^]")  # given that an item starts there
 
 Label = tuple[str, list[str], list[str], list[str], int]  # label; names, types, locations of arguments; end
 
@@ -47,7 +46,7 @@ class Lines:
             shape, names = "\0".join(parts[::2]), parts[1::2]
         known = self.segments if before is None else before.after
         if line.lastindex == 2 and (segment := known.get(shape) or self.similar(shape, before)):
-            is_plain = not segment.opens_region or _SURELY_REGION.match(text, end)
+            is_plain = not segment.opens_region or boundaries.VALUE_OR_LABEL_LINE.match(text, end)
             if is_plain or boundaries.opens_region(text, end, segment.tokens[:-1], segment.brackets):
                 return segment, names, locations, end
         scan = Scan(text, start, before, self.spelling)

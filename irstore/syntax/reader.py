@@ -176,6 +176,7 @@ class Reader:
     def _op(self, line: re.Match[str], frame: Frame, labels: "_Labels") -> tuple[Operation, int]:
         start, origin, scopes = line.start(1), len(self.offsets), self.scopes
         self.offsets.append(start)
+        earlier = scopes.ops[-1:]
         segment, names, locations, position = self._lines.scan(self.text, line, None)
         result_names, names = names[: len(segment.groups)], names[len(segment.groups) :]
         named: dict[str, Value] = {}  # stand-ins
@@ -207,8 +208,8 @@ class Reader:
 
         form = self._root_form(segment) if frame.depth == 0 else segment.form or _settle(segment)
         if form.fault:
-            may_continue = form.style.generic and not result_names and scopes.ops  # as `"name"(%x)` on a wrapped line
-            doubt = doubt_about(scopes.ops[-1]) if may_continue else ""
+            may_continue = form.style.generic and not result_names and earlier  # as `"name"(%x)` on a wrapped line
+            doubt = doubt_about(earlier[0]) if may_continue else ""
             raise TextError(f"'{brief(form.name)}' op {form.fault}{doubt}", start)
         op = form.op_class(form, operands, origin)
         if locations:

@@ -7,6 +7,11 @@ ARGUMENTS = "%x: i32, %m: memref<4xf32>, %t: tensor<4xf32>, %i: index, %p: i1"
 # The text of a function's body, which starts on line 2; then the line, the column and part of the message.
 BAD_BODIES = [
     ("%a = arith.addi %x, %nope : i32\nreturn", 2, 21, "'%nope' is not defined"),
+    ("%a arith.constant 1 : i32\nreturn", 2, 1, "expected '='"),
+    ("%a, %b some.op\nreturn", 2, 1, "expected '='"),
+    ("%0x = arith.constant 1 : i32\nreturn", 2, 1, "expected '='"),
+    ("scf.if %p {\n  %a arith.constant 1 : i32\n}\nreturn", 3, 3, "expected '='"),
+    ("some.op {\n  %0x = arith.constant 1 : i32\n}\nreturn", 3, 3, "expected '='"),
     ("%x = arith.constant 1 : i32\nreturn", 2, 1, "'%x' is defined twice"),
     ("scf.if %p {\n  %x = arith.constant 1 : i32\n}\nreturn", 3, 3, "'%x' is defined twice"),
     ("scf.if %p {\n  %a = arith.constant 1 : i32\n}\n%b = arith.addi %a, %a : i32\nreturn", 5, 17, "not defined"),
@@ -53,6 +58,7 @@ def test_a_fault_is_located(body, line, column, message):
     [
         ("%a = some.op %x : i32 return %a : i32", True),
         ('%a = some.call\n  "name"(%x : i32)\nreturn %a : i32', True),
+        ('"name"() ({\n  some.op\n}) : (i32\n%x)\nreturn %x : i32', False),
         ("%a = arith.addi %a, %x : i32\nreturn %a : i32", False),
         ('%a = arith.addi %x, %x : i32\n"name"(%x : i32)\nreturn %a : i32', False),
     ],
