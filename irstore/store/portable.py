@@ -3,7 +3,8 @@
 from typing import Any
 
 from ..errors import Error, MissingObjectError
-from ..syntax.limits import MAX_RESULTS, allow_deep_recursion
+from ..ir.graph import Operation
+from ..syntax.limits import MAX_REGION_DEPTH, MAX_RESULTS, allow_deep_recursion
 from .catalog import closure
 from .decoding import decode_whole
 from .hashing import DIGEST_SIZE, pack, unpack
@@ -59,7 +60,16 @@ def _checked(file: dict[str, Any]) -> tuple[Nodes, bytes, str | None]:
             counts = [body.externals, *(results for _, results, _ in body.forms)]
             if not all(0 <= count <= MAX_RESULTS for count in counts):
                 raise ValueError
-        decode_whole(unit.body, nodes)
+        if _nesting(decode_whole(unit.body, nodes)) > MAX_REGION_DEPTH:
+            raise ValueError
     for _ in print_module(nodes, digest):
         pass
     return nodes, digest, name
+
+
+def _nesting(root: Operation) -> int:
+    depth, regions = 0, root.regions
+    while regions:
+        depth += 1
+        regions = [inner for region in regions for block in region.open_blocks for op in block for inner in op.regions]
+    return depth

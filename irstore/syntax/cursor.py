@@ -3,6 +3,7 @@
 from ..ir.attributes import UNIT
 from ..ir.form import OPERAND
 from .lexer import CLOSERS, is_type
+from .limits import MAX_BRACKET_DEPTH
 from .spacing import join
 
 
@@ -29,6 +30,7 @@ class Cursor(Fields):
         self.position = 1
         self.operands = 0
         self.result_count = result_count
+        self._depth = 0  # of function types
 
     @property
     def next(self) -> str:
@@ -102,12 +104,21 @@ class Cursor(Fields):
     def type(self) -> str:
         token = self.take()
         if token == "(":
-            inputs = self.types_until_closed()
-            self.expect("->")
-            return function_type(inputs, self.result_types())
+            return self._function_type()
         if not is_type(token):
             raise Mismatch
         return token
+
+    def _function_type(self) -> str:
+        if self._depth >= MAX_BRACKET_DEPTH:  # an imported template has not been through the reader
+            raise Mismatch
+        self._depth += 1
+        try:
+            inputs = self.types_until_closed()
+            self.expect("->")
+            return function_type(inputs, self.result_types())
+        finally:
+            self._depth -= 1
 
     def type_list(self, count: int | None = None) -> list[str]:
         if count and count > 1:  # a dealloc lists thousands
@@ -157,5 +168,5 @@ def result_types_text(types: list[str]) -> str:
 
 
 def dictionary_text(entries: dict[str, str]) -> str:
-    listed = (key if value == UNIT else f"{key} = {value}" for key, value in sorted(entries.items()))
+    listed = [key if value == UNIT else f"{key} = {value}" for key, value in sorted(entries.items())]
     return f"{{{', '.join(listed)}}}" if entries else ""

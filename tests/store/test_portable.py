@@ -7,7 +7,13 @@ import pytest
 from support import EXAMPLE, cli, printed, rewritten, rows
 
 import irstore
+from irstore.ir.body import Body
+from irstore.ir.form import REGION
 from irstore.store import fsck
+from irstore.store.nodes import Nodes, Unit
+from irstore.store.portable import export_module
+from irstore.store.session import Session
+from irstore.syntax.limits import MAX_REGION_DEPTH
 
 FIXTURES = Path(__file__).parent / "fixtures"
 EVERYTHING = (FIXTURES / "everything.mlir").read_text()
@@ -31,6 +37,38 @@ def test_a_damaged_export_is_refused_and_nothing_is_stored(store):
         with pytest.raises(irstore.Error, match="newer release"):
             new.import_module(msgpack.packb(msgpack.unpackb(data) | {"version": 1000}))
     assert not Path("new.db").exists()
+
+
+def forge(template, links=1, levels=0):
+    """Export a chain of big regions, each of nested ops, that no reader would have made."""
+    nodes, children = Nodes(Session()), []
+    for _ in range(links):
+        region = [children[0], []] if children else []
+        for _ in range(levels):
+            region = [[None, [[0, region]]]]
+        code = region or [[None, [[0]]]]
+        children = [nodes.put_body(Body([(template, 0, False)], [1], [], code, 0, [], [], 0, 500, 1, children, [], 0))]
+    module = nodes.put_module(Unit(None, children[0], None, []), [])
+    Path("forged.msgpack").write_bytes(export_module(nodes, module, None))
+
+
+@pytest.mark.parametrize(("links", "status"), [(2, 0), (3, 1), (2000, 1)])
+def test_an_import_has_the_readers_limit_on_nesting(links, status):
+    forge(f"toy.nest {REGION}", links, levels=100)
+    done = cli("import", "forged.msgpack")
+    assert (done.returncode, "is damaged" in done.stderr) == (status, bool(status))
+
+
+def test_the_deepest_readable_module_can_be_moved(store):
+    text = "toy.nest {\n" * MAX_REGION_DEPTH + "toy.end\n" + "}\n" * MAX_REGION_DEPTH
+    with irstore.Store("new.db") as new:
+        assert new.show(new.import_module(store.export_module(store.add(text)))) == printed(text)
+
+
+def test_an_imported_type_of_any_depth_does_not_overflow_the_stack():
+    template = '"toy.op"() : ' + "(" * 200_000
+    forge(template)
+    assert template in cli("show", cli("import", "forged.msgpack", check=True).stdout.strip()).stdout
 
 
 @pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
