@@ -1,6 +1,7 @@
 import pytest
 
 import irstore
+from irstore.ir.graph import NO_USES
 
 
 @pytest.fixture(autouse=True)
@@ -9,6 +10,8 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("IRSTORE_DB", "IRSTORE_REMOTE", "IRSTORE_REMOTE_READ_ONLY", "IRSTORE_MAX_SIZE"):
         monkeypatch.delenv(name, raising=False)
+    yield
+    assert not NO_USES
 
 
 @pytest.fixture

@@ -11,11 +11,16 @@ from pathlib import Path
 import pytest
 
 import irstore
+from irstore.syntax import reader
 
 ROOT = Path(__file__).resolve().parent.parent
 EXAMPLE = (ROOT / "examples/buffers.mlir").read_text()
 CORPUS = Path(os.environ.get("IRSTORE_CORPUS", ROOT.parent / "shared/corpus"))
 COMMAND = [sys.executable, "-m", "irstore"]
+
+patches_the_reader = pytest.mark.skipif(
+    not reader.__file__.endswith(".py"), reason="compiled code does not see a patch: run it on the source"
+)
 
 
 def require(condition, what):

@@ -8,16 +8,17 @@ An op that a rewrite made has the origin `~step`.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from types import MappingProxyType
-from typing import cast
+from typing import Final
+
+from mypy_extensions import mypyc_attr
 
 from .form import Form
 
-# Most values have no use, and share this until they get one.
-NO_USES = cast("dict[tuple[Operation | Seal, int], None]", MappingProxyType({}))
-_blank = object.__new__
+# Most values have no use, and share this until they get one. It is never written.
+NO_USES: Final[dict[tuple[Operation | Seal, int], None]] = {}
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Value:
     """An op's result, a block's argument, or a name that only an opaque op's text explains."""
 
@@ -42,6 +43,7 @@ class Value:
         return [user for user, _ in self.uses if isinstance(user, Operation)]
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Operation:
     """One op. Declared ops are subclasses, with a named field for each operand and attribute."""
 
@@ -53,11 +55,8 @@ class Operation:
         self.operands = operands  # in the order of its text
         self.origin = origin
         results: list[Value] = []
-        for type in form.result_types:  # as `Value(type, self)`, which takes half as long again
-            value = _blank(Value)
-            value.type, value.op, value.name = type, self, None
-            value.origin, value.uses = 0, NO_USES
-            results.append(value)
+        for type in form.result_types:
+            results.append(Value(type, self))
         self.results = results
         self.regions: Sequence[Region] = ()
         self.successors: Sequence[Block] = ()

@@ -222,7 +222,7 @@ class Editor:
             if isinstance(user, Operation):
                 self.touched[user] = None
         if self.altered is not None:
-            self._note(user for user, _ in old.uses)
+            self._note([user for user, _ in old.uses])
         if new.uses is NO_USES:
             new.uses = {}
         new.uses.update(old.uses)

@@ -62,11 +62,14 @@ class Nodes:
     def body(self, digest: bytes) -> Body:
         body = self._leaf_bodies.get(digest) or self._bodies.get(digest)
         if body is None:
-            _, forms, *rest = self.get(digest, "body")
-            for form in forms:
-                if isinstance(form[0], bytes):
-                    form[0] = self.session.get(form[0]).decode()
-            body = self._bodies[digest] = Body(forms, *rest)
+            body = Body(*self.get(digest, "body")[1:])
+            stored: Any
+            for stored in body.forms:
+                if isinstance(stored[0], bytes):
+                    stored[0] = self.session.get(stored[0]).decode()
+            for stored in (body.forms, body.forward, body.names, body.leaves):
+                stored[:] = map(tuple, stored)  # compiled code holds them to their declared types
+            self._bodies[digest] = body
         return body
 
     def bodies(self, digest: bytes) -> Iterator[Body]:

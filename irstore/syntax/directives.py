@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from mypy_extensions import mypyc_attr
+
 from ..ir.attributes import literal_type, parse_sizes, sizes_attribute
 from ..ir.declare import AttributeField, Field, ResultField
 from ..ir.form import ARGUMENT, LOCATION, OPERAND
@@ -13,6 +15,7 @@ from .lexer import tokenize
 RETURNED = "returned by its body"  # among a form's types, for a custom signature
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Element:
     """A piece of a syntax. One that cannot print belongs to ops that no rewrite builds."""
 
@@ -32,6 +35,7 @@ class Element:
         return True
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Directive(Element):
     def __init__(self, *fields: Field[Any]) -> None:
         self.names = [each.key if isinstance(each, AttributeField) else each.name for each in fields]

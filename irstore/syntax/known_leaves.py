@@ -43,7 +43,7 @@ class KnownLeaves:
         if not match or match.end() != end or _LOCATION.search(match[0]) or not (leaf := self._leaf_of(region)):
             return
         arguments, ops = region.open_blocks[0].arguments, list(region.open_blocks[0])
-        mentions = [*arguments, *(value for op in ops for value in (*op.results, *op.operands))]
+        mentions = [*arguments, *[value for op in ops for value in (*op.results, *op.operands)]]
         first_op = int(match[0].lstrip().startswith("^"))
         shape, names = _shape(match[0])
         is_as_read = len(names) == len(mentions) and match[0].count("\n") == first_op + len(ops) + 1

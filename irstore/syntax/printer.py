@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from mypy_extensions import mypyc_attr
+
 from ..ir.body import NUMBER_ARGUMENTS, SEPARATE_RESULTS, Body, Code
 from ..ir.form import ARGUMENT, HOLE, LOCATION, OPERAND, QUOTED_SYMBOL, REGION, SUCCESSOR, SYMBOL
 from ..ir.text import LONG_TEXT, join_short, symbol_reference
@@ -30,6 +32,7 @@ class Setting(NamedTuple):
     is_leaf: bool = False
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Printer:
     def __init__(self, load: Callable[[bytes], Body]) -> None:
         self.load = load
@@ -162,7 +165,7 @@ class _Writer:
             return self._kept_results([self.kept[first + index] for index in range(count)])
         name = self._fresh() if number == self.number else f"%{number}"
         if self.setting.flags & SEPARATE_RESULTS:
-            self.names += (names := [name, *(self._fresh() for _ in range(count - 1))])
+            self.names += (names := [name, *[self._fresh() for _ in range(count - 1)]])
             return ", ".join(names) + " = "
         self.names += [name] if count == 1 else [f"{name}#{index}" for index in range(count)]
         return f"{name} = " if count == 1 else f"{name}:{count} = "

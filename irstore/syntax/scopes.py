@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import accumulate, chain, pairwise
 
 from ..errors import TextError, brief
@@ -23,11 +23,13 @@ class Scopes:
         self._text = text
         self._required: dict[Value, tuple[str, int]] = {}
         self._forwarded: dict[Value, Value] = {}
+        self._indexed: set[str] | None = None
 
-    @cached_property
-    def _indexed(self) -> set[str]:
-        """The names that the text follows with a `#0` or the like."""
-        return {before.rstrip()[before.rfind("%") :] for before in _INDEX.split(self._text)[:-1]}
+    def _is_any_indexed(self, names: Sequence[str]) -> bool:
+        """Whether the text follows one of them with a `#0` or the like."""
+        if self._indexed is None:
+            self._indexed = {before.rstrip()[before.rfind("%") :] for before in _INDEX.split(self._text)[:-1]}
+        return not self._indexed.isdisjoint(names)
 
     def use(self, name: str, offset: int, stand_ins: dict[str, Value]) -> Value:
         """`stand_ins` are those that this op has already."""
@@ -71,7 +73,7 @@ class Scopes:
         self, op: Operation, names: Sequence[str], groups: tuple[int, ...], offset: int, frame: "Frame"
     ) -> None:
         results, values, indices = op.results, self.values, _first_results(groups)
-        if len(results) > len(names) and not self._indexed.isdisjoint(names):
+        if len(results) > len(names) and self._is_any_indexed(names):
             names, indices = list(chain.from_iterable(map(_spellings, names, groups))), _spelled_results(groups)
         for name, index in zip(names, indices):  # noqa: B905 (strict is slow, and the lengths agree)
             if name in values or self.pending:
@@ -102,7 +104,7 @@ class Scopes:
         self.oddities += 1
         mentioned = self._text.find(name, frame.isolation.offset, offset) >= 0
         ops = self.ops[frame.isolation.op_count :] if mentioned else []
-        users: list[Operation | Seal] = [*ops, *(region.seal for op in ops for region in op.regions if region.seal)]
+        users: list[Operation | Seal] = [*ops, *[region.seal for op in ops for region in op.regions if region.seal]]
         if any(outer in user.operands for user in users):
             raise TextError(
                 f"'{brief(name)}' is defined both here and further out, and it is not certain which the earlier"

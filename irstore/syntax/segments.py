@@ -165,7 +165,7 @@ class Scan:
         self.end = end
         if (
             tokens.count("<") > MAX_BRACKET_DEPTH
-            and max(accumulate((each == "<") - (each == ">") for each in tokens)) > MAX_BRACKET_DEPTH
+            and max(accumulate([(each == "<") - (each == ">") for each in tokens])) > MAX_BRACKET_DEPTH
         ):
             raise too_deep(op_start)
         if tokens[-1].startswith("loc(") and not segment.opens_region:

@@ -81,7 +81,7 @@ def _dominance_fault(root: Operation, ops: Sequence[Operation]) -> Fault | None:
     order: dict[Operation, int] = {}
     homes: dict[Value, Block] = {}
     spans: dict[Block, tuple[int, int]] = {}
-    for region in (region for op in ops for region in op.regions):
+    for region in [region for op in ops for region in op.regions]:
         spans |= _dominator_spans(region.open_blocks)
         for block in region.open_blocks:
             order.update((op, index) for index, op in enumerate(block))
@@ -125,7 +125,7 @@ def _dominator_spans(blocks: list[Block]) -> dict[Block, tuple[int, int]]:
     while changed:
         changed = False
         for index in range(1, len(order)):
-            parent, *others = (source for source in sources[index] if source in parents)
+            parent, *others = [source for source in sources[index] if source in parents]
             for other in others:
                 while parent != other:
                     parent, other = (parents[parent], other) if parent > other else (parent, parents[other])

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from support import EXAMPLE, cli, function, model, padding, rewritten
+from support import EXAMPLE, cli, function, model, padding, patches_the_reader, rewritten
 
 import irstore
 from irstore import run
@@ -37,6 +37,7 @@ def test_an_edit_in_one_loop_recomputes_that_loop(store):
     assert reasons(store) == [("f", "the loop at line 205 changed")]
 
 
+@patches_the_reader
 def test_an_unchanged_loop_is_neither_read_nor_printed(store, monkeypatch):
     run(loops(1, 2, 3, 4), store=store)
     calls = []

@@ -3,7 +3,7 @@
 import itertools
 
 import pytest
-from support import cli, function, printed, rewritten, rows
+from support import cli, function, patches_the_reader, printed, rewritten, rows
 
 import irstore
 from irstore.syntax.known_leaves import KnownLeaves
@@ -32,6 +32,7 @@ def outcome(text):
         return str(error)
 
 
+@patches_the_reader
 @pytest.mark.parametrize("line", LINES)
 def test_a_similar_line_reads_as_if_it_were_scanned(monkeypatch, line):
     texts = [
@@ -85,6 +86,7 @@ def with_leaves(*bodies, arguments="%m: memref<i32>, %a: i32, %b: i32, %f: f32")
 SUM = "%s = arith.addi %out, § : i32\nlinalg.yield %s : i32"
 
 
+@patches_the_reader
 @pytest.mark.parametrize("second", ["%a", "%b", "%zero", "%out", "%f", "%s", "%undefined"])
 @pytest.mark.parametrize("result", ["%s", "%other", "%b", "%s#0"])
 def test_a_known_leaf_reads_as_if_it_were_new(monkeypatch, second, result):
