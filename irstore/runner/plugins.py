@@ -11,7 +11,7 @@ from ..errors import Error, UsageError
 from ..ir.declare import DECLARED
 from ..rewrite.passes import Pass
 from ..store.hashing import digest_of, key_of
-from .reach import Reach, loaded_as
+from .reach import LOADED_PREFIX, Reach, loaded_as
 
 ENTRY_POINT_GROUP = "irstore.passes"
 
@@ -82,7 +82,7 @@ def _load_file(path: str) -> ModuleType:
             source = file.read()
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
-    module = ModuleType(f"_irstore_loaded_{digest_of(os.fsencode(os.path.abspath(path))).hex()[:8]}")
+    module = ModuleType(LOADED_PREFIX + digest_of(os.fsencode(os.path.abspath(path))).hex()[:8])
     module.__file__ = path
     sys.modules[module.__name__] = module
     loaded_as[module] = digest_of(source)

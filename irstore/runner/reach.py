@@ -6,17 +6,21 @@ import sys
 import sysconfig
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import partial
+from functools import cache, cached_property, partial
 from glob import escape, glob
 from importlib.util import find_spec, resolve_name
-from types import CodeType, FunctionType, ModuleType
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 
+from ..ir.declare import Field
 from ..rewrite.passes import Rewrite
 from .pipeline import file_fingerprint
 
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 _INSTALLED = tuple({sysconfig.get_path(name) + os.sep for name in ("purelib", "platlib")})
 _PLAIN = (bool, int, float, str, bytes, type(None))
+_CACHED = type(cache(len))
+
+LOADED_PREFIX = "_irstore_loaded_"  # of a `--load` file's module; the rest comes from its path, so no key has it
 
 # The content of each module's file when it was first seen, which is the code that runs.
 loaded_as: dict[ModuleType, bytes] = {}
@@ -32,6 +36,7 @@ class Reach:
         self.parts: list[object] = []
         self.files: dict[str, None] = {}
         self._seen: dict[int, object] = {}  # holds each, so that its id is not used again
+        self._numbers: dict[int, int] = {}  # of the values met so far, by id
         self._own = {_module_name(each).partition(".")[0] for each in objects}
         for each in objects:
             self._visit(each)
@@ -42,6 +47,7 @@ class Reach:
         self._seen[id(thing)] = thing
         if isinstance(thing, Rewrite):
             self._visit(thing.apply)
+            self._value(thing.op_classes)
         elif isinstance(thing, ModuleType):
             self._module(thing)
         elif isinstance(thing, FunctionType | type):
@@ -103,7 +109,7 @@ class Reach:
 
     def _definition(self, thing: FunctionType | type) -> None:
         if isinstance(thing, type):
-            seen = [each for name, each in vars(thing).items() if not name.startswith("__")]
+            seen = [each for item in vars(thing).items() if not item[0].startswith("__") for each in item]
             seen += thing.__bases__
         else:
             names = self._code(thing.__code__)
@@ -121,14 +127,18 @@ class Reach:
             self.parts.append(repr(value))
         elif isinstance(value, re.Pattern):
             self._value((value.pattern, value.flags))
-        elif id(value) in self._seen or (inside := self._contents(value)) is None:
-            self._visit(value)
+        elif id(value) in self._numbers:
+            self.parts.append(["again", self._numbers[id(value)]])
         else:
+            self._numbers[id(value)] = len(self._numbers)
+            self.parts.append(_full_name(value))
+            inside = None if id(value) in self._seen else self._contents(value)
             self._visit(value)
-            self._visit(type(value))
-            self.parts.append(len(inside))
-            for each in inside:
-                self._value(each)
+            if inside is not None:
+                self._visit(type(value))
+                self.parts.append(len(inside))
+                for each in inside:
+                    self._value(each)
 
     def _contents(self, value: object) -> list[object] | None:
         if isinstance(value, list | tuple):
@@ -139,8 +149,16 @@ class Reach:
             return list(value.items())
         if isinstance(value, partial):
             return [value.func, value.args, value.keywords]
+        if isinstance(value, FunctionType) and _module_name(value).startswith("irstore."):  # such as `same_as(x)`
+            return [cell.cell_contents for cell in value.__closure__ or ()]
+        if isinstance(value, MethodType):
+            return [value.__func__, value.__self__]
+        if isinstance(value, property | cached_property):
+            return [value.fget if isinstance(value, property) else value.func]
+        if isinstance(value, classmethod | staticmethod | _CACHED):
+            return [getattr(value, "__wrapped__", None)]
         module = sys.modules.get(type(value).__module__)
-        if not isinstance(value, type) and (module is None or self._is_users(module)):
+        if isinstance(value, Field) or (not isinstance(value, type) and (module is None or self._is_users(module))):
             return list(getattr(value, "__dict__", {}).items())
         return None
 
@@ -158,7 +176,14 @@ class Reach:
 def _module_name(thing: object) -> str:
     if isinstance(thing, ModuleType):
         return thing.__name__
-    return getattr(thing.apply if isinstance(thing, Rewrite) else thing, "__module__", "")
+    return getattr(thing.apply if isinstance(thing, Rewrite) else thing, "__module__", None) or ""
+
+
+def _full_name(value: object) -> list[str]:
+    """Of a function or class, or else of the value's class."""
+    named = value if isinstance(value, FunctionType | BuiltinFunctionType | type) else type(value)
+    module = _module_name(named)
+    return ["" if module.startswith(LOADED_PREFIX) else module, named.__qualname__]
 
 
 def _is_plain(value: object) -> bool:

@@ -51,6 +51,27 @@ def test_results_follow_the_file_its_imports_and_its_options():
     assert "constant 60" in run_mine(RAISE_TO).stdout
 
 
+def test_a_pass_in_another_folder_has_the_same_key():
+    source = f"""{HEADER}from irstore.ir.checks import same_as
+from irstore.ir.declare import Op, operand, result
+
+class Twice(Op, name="toy.twice"):
+    value = operand()
+    result = result(type=same_as(value))
+
+@rewrite
+def drop(op: Twice, rw: Rewriter):
+    rw.replace(op, op.value)
+
+PASS = Pass("mine", [drop])
+"""
+    run_mine(source)
+    assert recomputed() == ["f"]
+    os.renames("mine.py", "moved/other.py")
+    cli("run", "in.mlir", "--load", "moved/other.py", "-p", "mine", "--stats-json", "stats.json", check=True)
+    assert recomputed() == []
+
+
 def test_a_rewrite_that_fails_on_one_split_stops_no_other():
     source = f"{HEADER}@rewrite\ndef broken(op: arith.Constant, rw):\n    1 / 0\nPASS = Pass('mine', [broken])"
     done = run_mine(source, "mine", TEXT + "// -----\nfunc.func private @other()\n", "--split-input-file")
