@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar, overload
 
 from .form import Form
-from .graph import Operation, Region, Value
+from .graph import OPERATION_STATE, Operation, Region, Value
 
 T = TypeVar("T")
 
@@ -141,6 +141,20 @@ class region(Field[Region]):
         return op.regions[self.position]
 
 
+class _Clashing:
+    """Stands for a field with a name such as `results`, under which an op must keep what every op has."""
+
+    def __init__(self, field: Field[Any]) -> None:
+        self.field = field
+        self.slot = vars(Operation)[field.name]
+
+    def __get__(self, op: Operation | None, owner: type) -> Any:
+        return self.field if op is None else self.slot.__get__(op, owner)
+
+    def __set__(self, op: Operation, value: object) -> None:
+        self.slot.__set__(op, value)
+
+
 class Op(Operation):
     """Subclass with `name="dialect.op"` to declare an op; `older` lists its former names.
 
@@ -165,6 +179,9 @@ class Op(Operation):
 
     def __init_subclass__(cls, name: str | None = None, older: Sequence[str] = ()) -> None:
         cls.fields = cls.fields | {key: each for key, each in vars(cls).items() if isinstance(each, Field)}
+        for key in cls.fields.keys() & OPERATION_STATE:
+            setattr(cls, key, _Clashing(cls.fields[key]))
+        cls.holds_constants = bool(cls.holds_constants)  # compiled code takes no 0 or 1 for one
         cls.operand_fields = [each for each in cls.fields.values() if isinstance(each, OperandField)]
         cls.result_field = next((each for each in cls.fields.values() if isinstance(each, ResultField)), None)
         cls.value_fields = [*cls.operand_fields, *filter(None, [cls.result_field])]

@@ -16,6 +16,7 @@ from .form import Form
 
 # Most values have no use, and share this until they get one. It is never written.
 NO_USES: Final[dict[tuple[Operation | Seal, int], None]] = {}
+OPERATION_STATE = ("block", "form", "next", "operands", "origin", "previous", "regions", "results", "successors")
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
@@ -47,7 +48,7 @@ class Value:
 class Operation:
     """One op. Declared ops are subclasses, with a named field for each operand and attribute."""
 
-    __slots__ = ("block", "form", "next", "operands", "origin", "previous", "regions", "results", "successors")
+    __slots__ = OPERATION_STATE
 
     def __init__(self, form: Form, operands: list[Value], origin: int = 0, block: Block | None = None) -> None:
         """If a block is given, it goes at the end."""
@@ -106,6 +107,7 @@ class Operation:
         return f"<{self.name}>"
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Block:
     """A list of ops, linked so that inserting and erasing cost the same in a block of any size."""
 
@@ -158,6 +160,7 @@ class Block:
         op.block = op.previous = op.next = None
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Region:
     __slots__ = ("bound", "echoes", "op", "open_blocks", "seal")
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 class Rewrite:
     """A function of an op and the rewriter. The annotation of its first parameter picks the ops."""
 
-    def __init__(self, function: Callable[[Any, Any], None]) -> None:
+    def __init__(self, function: Callable[[Any, Any], object]) -> None:
         self.apply = function
         self.name = function.__name__.replace("_", "-")
         self.doc = function.__doc__ or ""
@@ -29,7 +29,7 @@ class Rewrite:
             raise UsageError(f"the first parameter of the rewrite {self.name} must be annotated with an op's class")
 
 
-def rewrite(function: Callable[[Any, Any], None]) -> Rewrite:
+def rewrite(function: Callable[[Any, Any], object]) -> Rewrite:
     """Make a rewrite, which history records under the function's name, with `-` for `_`."""
     return Rewrite(function)
 
@@ -52,7 +52,7 @@ class Pass:
         options: Mapping[str, str] | None = None,
         reads_symbols: bool = False,
         on_module: Sequence[Rewrite] = (),
-        survey: Callable[[Rewriter], None] | None = None,
+        survey: Callable[[Rewriter], object] | None = None,
     ) -> None:
         if not re.fullmatch(r"[\w.-]+", name):
             raise UsageError(f"'{name}' cannot name a pass: use letters, digits, '-', '_' and '.'")

@@ -114,7 +114,8 @@ class Rewriter:
     ) -> DeclaredOp:
         """A new op. Each keyword is a field: values for operands, types for results, text for attributes."""
         style = style or self.style(op_class.names[0])
-        return self._place(self._build(op_class, style, {}, [], dict(attributes or {}), fields), before)
+        texts = {key: str(value) for key, value in dict(attributes or {}).items()}
+        return self._place(self._build(op_class, style, {}, [], texts, fields), before)
 
     def rebuild(self, op: DeclaredOp, *, before: Operation | None = None, **fields: Any) -> DeclaredOp:
         """A new op like this one but for the fields given. It takes the old one's regions."""

@@ -1,7 +1,7 @@
 """From a template to its form: match it against the declarations of its name, or leave it opaque."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from importlib import import_module
 from itertools import filterfalse
@@ -183,7 +183,7 @@ def _adopt(form: Form, op_class: type[Op], slots: dict[str, list[int]], types: d
         if not count:
             types[name] = []
             continue
-        expected = field.type(form) if callable(field.type) else field.type
+        expected = _ask(field.type, form) if callable(field.type) else field.type
         if written is None:
             if expected is None and field.type:
                 return False
@@ -201,9 +201,15 @@ def _adopt(form: Form, op_class: type[Op], slots: dict[str, list[int]], types: d
     form.holds_constants, form.may_isolate = op_class.holds_constants, False
     _set_types_and_effects(form, op_class, result_field)
     for check in op_class.checks:
-        fault = fault or check(form)
+        fault = fault or _ask(check, form)
     form.fault = fault
     return True
+
+
+def _ask(rule: Callable[[Form], object], form: Form) -> str | None:
+    """A user's rule may answer with any object."""
+    answer = rule(form)
+    return str(answer) if answer or answer == "" else None
 
 
 def _set_types_and_effects(form: Form, op_class: type[Op], result_field: ValueField[Any] | None) -> None:

@@ -1,0 +1,110 @@
+"""Compiled code holds values to their annotations. What users write must work the same with it and without."""
+
+import copy
+import gc
+
+import pytest
+from support import function, rewritten
+
+import irstore
+from irstore.ir import declare
+from irstore.ir.declare import Op, attribute, operand, operand_list, result, result_list
+from irstore.ir.graph import Block, Operation, Region, Value
+from irstore.rewrite import Pass, Rewriter, rewrite
+
+TEXT = function("%a = loose.pair %x, %x : f32, f32 -> f32\nreturn %a : f32", "%x: f32", "f32")
+
+
+@pytest.fixture(autouse=True)
+def own_declarations():
+    yield
+    for name in [name for name in declare.DECLARED if name.startswith("loose.")]:
+        del declare.DECLARED[name]
+    declare.FORMS.clear()
+
+
+def declare_pair(**members):
+    fields = {
+        "inputs": operand_list(),
+        "output": result(),
+        "syntax": "$inputs attr-dict : type($inputs) -> type($output)",
+    }
+    return type("Pair", (Op,), fields | members, name="loose.pair")
+
+
+def apply(op_class, change, **options):
+    def rule(op: op_class, rw: Rewriter):
+        return change(op, rw)
+
+    return rewritten(TEXT, "loose", passes=[Pass("loose", [rewrite(rule)], once=True, **options)])
+
+
+def forward(op, rw):
+    rw.replace(op, tuple(op.operands[:1]))
+    return True
+
+
+def test_what_a_rewrite_or_a_survey_returns_is_ignored():
+    assert "return %arg0" in apply(declare_pair(), forward, survey=lambda rw: rw.ops(Operation))
+
+
+def test_a_check_may_return_any_false_value():
+    assert "return %arg0" in apply(declare_pair(checks=[lambda form: form.operand_count != 2 and "needs two"]), forward)
+
+
+def test_flags_of_a_declaration_may_be_numbers():
+    assert "return %arg0" in apply(declare_pair(holds_constants=0, is_partial=1), forward)
+
+
+def test_a_new_attribute_may_be_a_number():
+    pair = declare_pair()
+
+    def mark(op, rw):
+        rw.replace(op, rw.create(pair, inputs=tuple(op.inputs), output="f32", attributes={"width": 64}))
+
+    assert "{width = 64}" in apply(pair, mark)
+
+
+def test_fields_may_have_the_names_that_every_op_has():
+    class Pair(Op, name="loose.pair"):
+        operands = operand_list()
+        results = result_list()
+        origin = attribute()
+        syntax = "$operands attr-dict : type($operands) -> type($results)"
+
+    def halve(op, rw):
+        rw.replace(op, rw.rebuild(op, operands=op.operands[:1], results=[op.results[0].type]))
+
+    assert "loose.pair %arg0 : f32 -> f32" in apply(Pair, halve)
+    assert Pair.operands is Pair.fields["operands"]
+
+
+def test_a_field_may_be_called_name():
+    class Pair(Op, name="loose.pair"):
+        name = operand()
+        other = operand()
+        output = result()
+        syntax = "$name , $other : type($name) , type($other) -> type($output)"
+
+    assert "return %arg0" in apply(Pair, lambda op, rw: rw.replace(op, op.name))
+
+
+def test_an_op_can_be_copied_and_marked():
+    def change(op, rw):
+        op.seen = True
+        rw.replace(op, copy.copy(op).operands[0])
+
+    assert "return %arg0" in apply(declare_pair(), change)
+
+
+@pytest.mark.parametrize(("base", "argument"), [(Value, ["f32"]), (Region, []), (Block, [Region()])])
+def test_the_graph_can_be_subclassed(base, argument):
+    assert isinstance(copy.copy(type("Mine", (base,), {})(*argument)), base)
+
+
+def test_a_long_block_that_was_given_up_is_freed_without_recursion():
+    lines = [f"%v{n + 1} = {'arith.negf' if n % 2 else 'loose.op'} %v{n} : f32" for n in range(200_000)]
+    with pytest.raises(irstore.InputError, match="'%missing' is not defined"):
+        rewritten(function("\n".join([*lines, "return %missing : f32"]), "%v0: f32", "f32"))
+    gc.collect()
+    assert sum(isinstance(each, Operation) for each in gc.get_objects()) < len(lines) // 10
