@@ -115,7 +115,7 @@ def run(
     pipeline: str = "default",
     *,
     store: Store | None = None,
-    path: str = "<string>",
+    path: str | os.PathLike[str] = "<string>",
     jobs: int = 1,
     split_input_file: bool = False,
     verify_cache: bool = False,
@@ -130,7 +130,7 @@ def run(
     `path` names the input in errors and history. `load` are files of passes, and `passes` are passes
     made in this process; the pipeline can name those of both. The rest are as the flags of `irstore run`.
     """
-    cache = Cache(store.database) if store else None
+    cache, path = Cache(store.database) if store else None, os.fspath(path)
     settings = Settings(jobs, verify_each, max_rewrites, progress)
     runner = Runner(Pipeline(pipeline, load, passes), cache, settings, verify_cache)
     if isinstance(source, str | bytes):

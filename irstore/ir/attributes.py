@@ -1,5 +1,6 @@
 """Attributes are text, in the notation of the generic form. This module reads and writes literals."""
 
+import operator
 import re
 from functools import lru_cache
 from typing import NamedTuple
@@ -35,6 +36,7 @@ class Constant(NamedTuple):
     @classmethod
     def of_integer(cls, value: int, type: str = INDEX) -> "Constant":
         """The value, wrapped to the type's width and spelled as MLIR spells it."""
+        value = operator.index(value)  # numpy's integers would overflow
         if type == I1:
             return cls("true" if value & 1 else "false", type)
         width = bit_width(type) or 64

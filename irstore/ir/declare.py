@@ -142,14 +142,14 @@ class region(Field[Region]):
 
 
 class _Clashing:
-    """Stands for a field with a name such as `results`, under which an op must keep what every op has."""
+    """Stands for a field or constant with a name such as `results`, under which an op keeps what every op has."""
 
-    def __init__(self, field: Field[Any]) -> None:
-        self.field = field
-        self.slot = vars(Operation)[field.name]
+    def __init__(self, member: object, slot: Any) -> None:
+        self.member = member
+        self.slot = slot
 
     def __get__(self, op: Operation | None, owner: type) -> Any:
-        return self.field if op is None else self.slot.__get__(op, owner)
+        return self.member if op is None else self.slot.__get__(op, owner)
 
     def __set__(self, op: Operation, value: object) -> None:
         self.slot.__set__(op, value)
@@ -179,8 +179,9 @@ class Op(Operation):
 
     def __init_subclass__(cls, name: str | None = None, older: Sequence[str] = ()) -> None:
         cls.fields = cls.fields | {key: each for key, each in vars(cls).items() if isinstance(each, Field)}
-        for key in cls.fields.keys() & OPERATION_STATE:
-            setattr(cls, key, _Clashing(cls.fields[key]))
+        for key in OPERATION_STATE:
+            if (member := getattr(cls, key)) is not (slot := vars(Operation)[key]):
+                setattr(cls, key, _Clashing(member, slot))
         cls.holds_constants = bool(cls.holds_constants)  # compiled code takes no 0 or 1 for one
         cls.operand_fields = [each for each in cls.fields.values() if isinstance(each, OperandField)]
         cls.result_field = next((each for each in cls.fields.values() if isinstance(each, ResultField)), None)
@@ -196,6 +197,14 @@ class Op(Operation):
                 others = [each for each in DECLARED.get(spelling, []) if repr(each) != repr(cls)]
                 DECLARED[spelling] = [*others, cls]
             FORMS.clear()
+
+    def __getstate__(self) -> dict[str, object]:
+        """A compiled base would copy only its own attributes."""
+        return {name: getattr(self, name) for name in OPERATION_STATE} | getattr(self, "__dict__", {})
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        for name, value in state.items():
+            setattr(self, name, value)
 
     @classmethod
     def syntaxes(cls) -> Sequence[str]:

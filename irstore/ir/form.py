@@ -9,6 +9,10 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import TYPE_CHECKING, NamedTuple
 
+from mypy_extensions import mypyc_attr
+
+from .extensible import Extensible
+
 if TYPE_CHECKING:
     from .graph import Operation
 
@@ -41,7 +45,8 @@ class Style(NamedTuple):
     properties: frozenset[str] | None = None  # generic attributes in <{...}>; None: the declared ones
 
 
-class Form:
+@mypyc_attr(allow_interpreted_subclasses=True)
+class Form(Extensible):
     """Interned and never changed once made. See `irstore.syntax.forms.form_for`."""
 
     op_class: type[Operation]

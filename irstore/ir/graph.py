@@ -87,10 +87,10 @@ class Operation:
         return self.block.region.op if self.block else None
 
     def ancestors(self) -> Iterator[Operation]:
-        op = self.parent
-        while op:
+        op = self
+        while op.block:  # not by `parent`, which a declaration's field may hide
+            op = op.block.region.op
             yield op
-            op = op.parent
 
     def adopt(self, regions: Sequence[Region]) -> None:
         self.regions = regions
@@ -104,7 +104,7 @@ class Operation:
         ]
 
     def __repr__(self) -> str:
-        return f"<{self.name}>"
+        return f"<{self.form.name}>"
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)

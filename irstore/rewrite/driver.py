@@ -29,7 +29,7 @@ class StepError(RewriteError):
 
 
 class Driver:
-    def __init__(self, rewriter: Rewriter, size: int, nanoseconds: Counter[str], limit: int | None = None) -> None:
+    def __init__(self, rewriter: Rewriter, size: int, nanoseconds: Counter[str], limit: float | None = None) -> None:
         self.rewriter = rewriter
         self.editor = rewriter.editor
         self.limit = limit
@@ -126,10 +126,12 @@ class Driver:
                         raise failure(each, candidate, op, what)
                     break
 
-    def _check_limit(self, limit: int) -> None:
+    def _check_limit(self, limit: float) -> None:
         if len(self.editor.steps) >= limit:
             raise LimitReached
 
 
 def failure(each: Configured, rewrite: Rewrite, op: Operation, what: str) -> StepError:
-    return StepError(f"on this '{op.name}' op, the rewrite {rewrite.name} of the pass {each.name} {what}", op.origin)
+    return StepError(
+        f"on this '{op.form.name}' op, the rewrite {rewrite.name} of the pass {each.name} {what}", op.origin
+    )

@@ -8,6 +8,7 @@ from itertools import takewhile
 from operator import attrgetter, is_not
 from typing import NamedTuple
 
+from ..ir.extensible import Extensible
 from ..ir.form import LASTING
 from ..ir.graph import NO_USES, Block, Operation, Region, Seal, Value, flatten
 from .context import Context
@@ -28,7 +29,7 @@ class Opened(NamedTuple):
 
     @classmethod
     def of(cls, seal: Seal) -> "Opened":
-        return cls(seal.digest, seal.region.op.origin, seal.region.op.name)
+        return cls(seal.digest, seal.region.op.origin, seal.region.op.form.name)
 
 
 def counts_json(counts: Mapping[str, int]) -> str:
@@ -54,7 +55,7 @@ def _one_fewer(name: str) -> str:
     return counts_json({name: -1})
 
 
-class Editor:
+class Editor(Extensible):
     """Every change goes through here, so the driver always knows whether there was one.
 
     A leaf is opened at once, unless `is_inert` says that no rewrite can apply in it.
@@ -210,7 +211,7 @@ class Editor:
         for op in ops:
             self.unlink(op)
             op.block = None
-            self._erased.append(op.name)
+            self._erased.append(op.form.name)
         for seal in seals:
             self.unlink(seal)
             self._erased += self.context.census(seal.digest).elements()

@@ -1,7 +1,7 @@
 """From a template to its form: match it against the declarations of its name, or leave it opaque."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from importlib import import_module
 from itertools import filterfalse
@@ -10,7 +10,7 @@ from typing import Any
 from ..dialects import by_name
 from ..errors import brief
 from ..ir.attributes import parse_sizes
-from ..ir.declare import DECLARED, FORMS, Op, ValueField
+from ..ir.declare import DECLARED, FORMS, Op
 from ..ir.form import FREE, LASTING, REGION, SUCCESSOR, WRITE, Form, Style
 from ..ir.graph import Operation
 from ..ir.types import different_types
@@ -183,7 +183,7 @@ def _adopt(form: Form, op_class: type[Op], slots: dict[str, list[int]], types: d
         if not count:
             types[name] = []
             continue
-        expected = _ask(field.type, form) if callable(field.type) else field.type
+        expected = _ask(field.type, form)
         if written is None:
             if expected is None and field.type:
                 return False
@@ -206,23 +206,25 @@ def _adopt(form: Form, op_class: type[Op], slots: dict[str, list[int]], types: d
     return True
 
 
-def _ask(rule: Callable[[Form], object], form: Form) -> str | None:
-    """A user's rule may answer with any object."""
-    answer = rule(form)
+def _ask(rule: object, form: Form) -> str | None:
+    """A user's rule may be, or answer with, any object."""
+    answer = rule(form) if callable(rule) else rule
     return str(answer) if answer or answer == "" else None
 
 
-def _set_types_and_effects(form: Form, op_class: type[Op], result_field: ValueField[Any] | None) -> None:
+def _set_types_and_effects(form: Form, op_class: Any, result_field: Any) -> None:
+    """A user's effects may be integers of any type, in any mapping."""
     if not form.style.generic:
         operand_types = form.operand_types
         for name, slots in form.slots.items():
             for slot, type in zip(slots, form.types[name]) if slots else ():  # noqa: B905 (strict is slow)
                 operand_types[slot] = type
-    form.effects = op_class.effects
+    form.effects = int(op_class.effects)
     if result_field:
         form.result_types = form.types[result_field.name]
-        form.effects |= result_field.effect
-    for name, effect in op_class.effects_of(form).items():
+        form.effects |= int(result_field.effect)
+    for name, declared in op_class.effects_of(form).items():
+        effect = int(declared)
         form.effects |= effect
         if effect & WRITE:
             form.written += form.slots[name]

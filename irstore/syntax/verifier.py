@@ -57,10 +57,13 @@ def _terminator_faults(op: Operation) -> Iterator[Fault]:
                 continue
             given = last.form.operand_types
             if len(given) != len(expected):
-                yield (last, f"gives {len(given)} values, but the '{op.name}' around it has {len(expected)} results")
+                yield (
+                    last,
+                    f"gives {len(given)} values, but the '{op.form.name}' around it has {len(expected)} results",
+                )
             for have, want in zip(given, expected, strict=False):
                 if different_types(have, want):
-                    yield last, f"gives a {brief(have)} where the '{op.name}' around it has a {brief(want)}"
+                    yield last, f"gives a {brief(have)} where the '{op.form.name}' around it has a {brief(want)}"
 
 
 def _returned(function_type: str) -> list[str]:
@@ -73,8 +76,8 @@ def _returned(function_type: str) -> list[str]:
 def _runs_in_order(region: Region) -> bool:
     """Otherwise it may be a graph, where a use can come before its definition."""
     op = region.op
-    is_known = isinstance(op, Function | Initializer) or by_name.is_transparent(op.name)
-    return is_known or op.name in by_name.CLOSURES or len(region.open_blocks) > 1
+    is_known = isinstance(op, Function | Initializer) or by_name.is_transparent(op.form.name)
+    return is_known or op.form.name in by_name.CLOSURES or len(region.open_blocks) > 1
 
 
 def _dominance_fault(root: Operation, ops: Sequence[Operation]) -> Fault | None:
@@ -103,7 +106,7 @@ def _dominance_fault(root: Operation, ops: Sequence[Operation]) -> Fault | None:
 
     for op in ops:
         captured = [value for region in op.regions if region.seal for value in region.seal.operands]
-        used = captured if op.form.may_shadow or op.name in by_name.MODULES else [*op.operands, *captured]
+        used = captured if op.form.may_shadow or op.form.name in by_name.MODULES else [*op.operands, *captured]
         if op is not root and not all(dominates(value, op) for value in used):
             return op, "uses a value whose definition does not dominate it" + doubt_about(op)
     return None

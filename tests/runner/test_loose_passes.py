@@ -2,14 +2,20 @@
 
 import copy
 import gc
+import pickle
+import weakref
+from types import MappingProxyType
 
+import numpy
 import pytest
 from support import function, rewritten
 
 import irstore
 from irstore.ir import declare
 from irstore.ir.declare import Op, attribute, operand, operand_list, result, result_list
+from irstore.ir.form import READ, WRITE, Form, Style
 from irstore.ir.graph import Block, Operation, Region, Value
+from irstore.ir.types import shaped
 from irstore.rewrite import Pass, Rewriter, rewrite
 
 TEXT = function("%a = loose.pair %x, %x : f32, f32 -> f32\nreturn %a : f32", "%x: f32", "f32")
@@ -89,15 +95,64 @@ def test_a_field_may_be_called_name():
     assert "return %arg0" in apply(Pair, lambda op, rw: rw.replace(op, op.name))
 
 
+@pytest.mark.parametrize("member", [attribute(), "paper"])
+@pytest.mark.parametrize("name", ["parent", "origin", "form", "next"])
+def test_a_member_may_hide_one_of_every_op(name, member):
+    pair = declare_pair(**{name: member})
+
+    def halve(op, rw):
+        rw.replace(op, rw.create(pair, inputs=op.inputs[:1], output="f32"))
+
+    assert "loose.pair %arg0 : f32 -> f32" in apply(pair, halve)
+    assert getattr(pair, name) is member
+
+
+def test_effects_may_be_any_integers_in_any_mapping():
+    effects_of = classmethod(lambda cls, form: MappingProxyType({"inputs": numpy.int64(WRITE)}))
+    pair = declare_pair(effects=numpy.int64(READ), output=result(effect=numpy.int8(0)), effects_of=effects_of)
+    seen = []
+    apply(pair, lambda op, rw: seen.append((op.form.effects, op.form.written)))
+    assert seen == [(READ | WRITE, [0, 1])]
+
+
+def test_a_declared_type_may_be_parsed():
+    class Make(Op, name="loose.make"):
+        output = result(type=shaped("tensor<4xf32>"))
+        syntax = "attr-dict"
+
+    [make, _] = irstore.read(function("%a = loose.make\nreturn")).load("f").walk()
+    assert make.output.type == "tensor<4xf32>"
+
+
+def test_a_constant_may_come_from_numpy():
+    assert "arith.constant -3 : index" in apply(declare_pair(), lambda op, rw: rw.index(numpy.int64(-3)))
+
+
+@pytest.mark.parametrize(("limit", "remains"), [(0.0, True), (1e6, False), (float("inf"), False)])
+def test_a_limit_may_be_a_float(limit, remains):
+    assert ("negf" in rewritten(function("%a = arith.negf %x : f32\nreturn", "%x: f32"), max_rewrites=limit)) == remains
+
+
 def test_an_op_can_be_copied_and_marked():
     def change(op, rw):
-        op.seen = True
-        rw.replace(op, copy.copy(op).operands[0])
+        op.position = op.form.position = rw.editor.position = 1
+        assert weakref.ref(op.form)() is op.form
+        rw.replace(op, copy.copy(op).operands[copy.copy(op).position * copy.copy(op.form).position])
 
     assert "return %arg0" in apply(declare_pair(), change)
 
 
-@pytest.mark.parametrize(("base", "argument"), [(Value, ["f32"]), (Region, []), (Block, [Region()])])
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda op: pickle.loads(pickle.dumps(op))])
+def test_a_graph_can_be_cloned(clone):
+    original = irstore.read(TEXT).load("f")
+    pair, end = clone(original).walk()
+    assert pair.form.template == original.walk()[0].form.template
+    assert end.operands == pair.results != original.walk()[0].results
+
+
+@pytest.mark.parametrize(
+    ("base", "argument"), [(Value, ["f32"]), (Region, []), (Block, [Region()]), (Form, ["a.b", 0, Style("a.b")])]
+)
 def test_the_graph_can_be_subclassed(base, argument):
     assert isinstance(copy.copy(type("Mine", (base,), {})(*argument)), base)
 

@@ -1,5 +1,5 @@
 import pytest
-from support import function
+from support import function, rows
 
 import irstore
 
@@ -92,3 +92,9 @@ def test_two_spellings_of_one_type_are_no_mismatch(types):
 def test_a_declared_op_in_an_unknown_syntax_is_opaque():
     text = function("%a = memref.load volatile %m[%i] : memref<4xf32>\nreturn", ARGUMENTS)
     assert "memref.load volatile" in irstore.run(text).text
+
+
+def test_the_name_of_an_input_may_be_a_path(store, tmp_path):
+    path = tmp_path / "in.mlir"
+    irstore.run(function("return"), store=store, path=path)
+    assert rows(store, "SELECT input FROM runs") == [(str(path),)]
