@@ -86,7 +86,7 @@ def edit_median_function(text: str, number: int) -> tuple[str, str]:
 
 
 def against(ours: float, peer: float) -> str:
-    ratio = f"{peer / ours:.1f} times faster" if ours < peer / 2 else f"{ours / peer:.2f} times its time"
+    ratio = f"{peer / ours:.3g} times faster" if ours < peer / 2 else f"{ours / peer:.2f} times its time"
     return f"{ours:.3f} s, beside {peer:.3f} s: {ratio}"
 
 

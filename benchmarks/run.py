@@ -7,6 +7,8 @@ from pathlib import Path
 
 from harness import Bench
 
+from irstore.syntax import reader
+
 SUITES = ["rebuild", "scaling", "models", "regions", "wrapping", "history"]
 
 
@@ -16,6 +18,7 @@ def main() -> None:
     parser.add_argument("--only", choices=SUITES, action="append", help="run just this suite")
     parser.add_argument("--rounds", type=int, default=5, help="each figure is the median of this many")
     arguments = parser.parse_args()
+    print("irstore is", "compiled" if reader.__file__.endswith(".so") else "plain Python", end="\n\n")
     print("| Work | Figure |\n|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         for suite in arguments.only or SUITES:

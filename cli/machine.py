@@ -3,7 +3,8 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from threading import Thread
 
 import irstore
 
@@ -26,6 +27,21 @@ def _without_dataframes() -> Iterator[None]:
     finally:
         for name in hidden:
             del sys.modules[name]
+
+
+def start_flushing(store: "irstore.Store") -> None:
+    """A commit waits for all that the disk was just sent, such as the input. So let the disk start on that now."""
+
+    def flush() -> None:
+        with suppress(OSError):
+            # Its folder, because closing the store's own file would drop SQLite's locks.
+            folder = os.open(os.path.dirname(store.path) or os.curdir, os.O_RDONLY)
+            try:
+                os.fsync(folder)
+            finally:
+                os.close(folder)
+
+    Thread(target=flush, daemon=True).start()
 
 
 def core_count() -> int:

@@ -11,7 +11,9 @@ from irstore.errors import InputError, RewriteError, UsageError
 from irstore.runner.result import Result
 
 from . import streams
-from .machine import core_count, store_at
+from .machine import core_count, start_flushing, store_at
+
+_SLOW_TO_FLUSH = 1 << 20  # bytes of input
 
 
 def run_files(
@@ -35,6 +37,8 @@ def run_files(
         for input, output in zip(inputs, outputs, strict=True):
             data, path = streams.read_input(input, tool)
             store = None if no_cache else store or stack.enter_context(store_at(db))
+            if store and len(data) >= _SLOW_TO_FLUSH:
+                start_flushing(store)
             try:
                 with streams.progress_bar(path) as progress:
                     result = results[output] = irstore.run(

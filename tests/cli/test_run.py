@@ -77,3 +77,12 @@ def test_add_prints_the_hash_alone_and_show_prints_the_module(example):
 
 def test_passes_lists_the_rewrites():
     assert "\n  elide-clone " in cli("passes").stdout
+
+
+@pytest.mark.parametrize("db", ["store.db", "not/made/yet/store.db"])
+def test_a_big_input_is_cached_whether_or_not_the_stores_folder_can_be_flushed(db):
+    Path("in.mlir").write_text(EXAMPLE + "// padding\n" * 100_000)
+    for recomputed in (["first_element", "release"], []):
+        done = cli("run", "in.mlir", "--db", db, "--stats-json", "stats.json")
+        assert (done.returncode, done.stdout, done.stderr) == (0, rewritten(EXAMPLE), "")
+        assert json.loads(Path("stats.json").read_text())["recomputed"] == recomputed
