@@ -4,13 +4,14 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, 
 from functools import cached_property
 
 from ..dialects import by_name
-from ..dialects.bufferization import Clone, ToTensor
+from ..dialects.bufferization import Clone, ToBuffer, ToTensor
 from ..dialects.memref import Allocation, Dealloc
 from ..dialects.util import AnyStore
 from ..ir.form import FREE, UNKNOWN, WRITE, WRITE_GLOBAL
 from ..ir.graph import Operation, Region, Seal, Value, flatten
 from ..ir.text import symbol_name
 from .context import ARGUMENT, FRESH, OTHER, Captured, CrossesBoundary, Summary
+from .conversions import Conversion, Conversions
 from .editor import Editor
 from .finder import Finder
 from .writable import Overwriters
@@ -29,6 +30,10 @@ class Effects:
     @cached_property
     def _finder(self) -> Finder:
         return Finder(self._editor, self._overwriters, self._tags)
+
+    @cached_property
+    def _conversions(self) -> Conversions:
+        return Conversions(self._editor, lambda buffer: (root := self.root(buffer), self.root_kind(root)))
 
     def of(self, op: Operation) -> int:
         """The effects of an op and of everything inside it."""
@@ -143,6 +148,29 @@ class Effects:
         ops = filter(self._finder.matters, self._between(first, second, self._tags_of_writers(buffer)))
         return any(self._may_write(op, buffer) for op in ops)
 
+    def may_end_sharing(self, free: Operation, buffer: Value) -> bool:
+        """Whether a tensor may be read from the buffer before it is freed, and be made a buffer after.
+
+        Only the free then keeps the two buffers from being one.
+        """
+        root = self.root(buffer)
+        if root.op and root.op.block is free.block and self.root_kind(root) == FRESH:
+            was_read = self._converts(root.op, free, {(ToTensor, tag) for tag in self._tags_of_aliases(root)})
+        else:
+            was_read = self._function_holds(ToTensor)
+        if not was_read or not self._function_holds(ToBuffer):
+            return False
+        return self._editor.root.regions[0].open_blocks != [free.block] or self._converts(free, None, {ToBuffer})
+
+    def _converts(self, first: Operation, end: Operation | None, tags: set[Hashable]) -> bool:
+        ops = filter(self._finder.matters, self._finder.span(first.next, end, tags))
+        return any(not tags.isdisjoint(self._conversions.tags(op)) for op in ops)
+
+    def _function_holds(self, kind: Conversion) -> bool:
+        if not self._whole_function:
+            raise CrossesBoundary
+        return self._conversions.exist(kind)
+
     def may_store_global(self, first: Operation, second: Operation, name: str) -> bool:
         """Whether something between the two, other than `second` itself, may write this global."""
 
@@ -159,12 +187,12 @@ class Effects:
         return any(test(op) for op in self._between(first, second, ()) if op.form.effects or op.regions)
 
     def _tags(self, op: Operation) -> set[Hashable]:
-        """What it is found by: whether it frees, the roots that it writes, with their kinds, and the globals."""
+        """What it is found by: whether it frees, the roots that it writes, their kinds, globals and conversions."""
         effects, written, kinds = self._writes([op], op.regions)
         roots = set(map(self.root, written))
         flags = [FREE, UNKNOWN] if effects & UNKNOWN else [FREE] if effects & FREE else []
         stored = self._stored_globals(op) if effects & WRITE_GLOBAL else []
-        return {*flags, *kinds, *roots, *map(self.root_kind, roots), *stored}
+        return {*flags, *kinds, *roots, *map(self.root_kind, roots), *stored, *self._conversions.tags(op)}
 
     def _stored_globals(self, op: Operation) -> list[Hashable]:
         ops, seals = [op], list[Seal]()
@@ -173,8 +201,11 @@ class Effects:
         return [*sealed, *(_global_tag(each) for each in ops if each.form.effects & WRITE_GLOBAL)]
 
     def _tags_of_writers(self, buffer: Value) -> list[Hashable]:
-        kind = self.root_kind(root := self.root(buffer))
-        return [UNKNOWN, root, *(each for each in (FRESH, ARGUMENT, OTHER) if _kinds_may_alias(each, kind))]
+        return [UNKNOWN, *self._tags_of_aliases(self.root(buffer))]
+
+    def _tags_of_aliases(self, root: Value) -> list[Hashable]:
+        kind = self.root_kind(root)
+        return [root, *(each for each in (FRESH, ARGUMENT, OTHER) if _kinds_may_alias(each, kind))]
 
     def _writes(self, ops: list[Operation], regions: Sequence[Region]) -> tuple[int, list[Value], set[str]]:
         """Of the ops and the regions: their effects, the buffers they write, and the kinds written inside seals."""

@@ -9,6 +9,7 @@ from math import inf
 from operator import itemgetter
 
 from ..dialects import by_name
+from ..dialects.bufferization import ToBuffer
 from ..ir.graph import Block, Operation, Seal, Value, flatten
 from .editor import Editor
 from .writable import Overwriters
@@ -69,8 +70,8 @@ class Finder:
         self._frees: dict[Value, dict[Use, None]] = {}
 
     def matters(self, op: Operation) -> bool:
-        """Otherwise it neither writes nor frees."""
-        return bool(op.form.effects or op.regions) or op in self._overwriters.sources
+        """Otherwise it has no tags."""
+        return bool(op.form.effects or op.regions) or op in self._overwriters.sources or isinstance(op, ToBuffer)
 
     def precedes(self, first: Operation, second: Operation) -> bool:
         """Of two ops in one block."""

@@ -55,7 +55,8 @@ def elide_clone(op: Clone, rw: Rewriter) -> None:
     """Use the source in place of its clone, and drop the dealloc that ends the life of one of them.
 
     Stricter: MLIR 22 overlooks writes, and frees inside regions and calls, and casts dynamic layouts
-    to static ones.
+    to static ones. A dealloc also stays if it lies between a `to_tensor` that may read its buffer and a
+    `to_buffer`, whose result could otherwise be that buffer.
 
     Before:
         func.func @f(%m: memref<f32>) -> f32 {
@@ -74,7 +75,9 @@ def elide_clone(op: Clone, rw: Rewriter) -> None:
     if op.source is op.result or (have != want and not casts_safely(have, want)):
         return
     dealloc = _redundant_dealloc(op, rw)
-    if dealloc and rw.effects.precedes(op, dealloc) and not rw.effects.may_change(op, dealloc, op.source, op.result):
+    if not dealloc or not rw.effects.precedes(op, dealloc) or rw.effects.may_change(op, dealloc, op.source, op.result):
+        return
+    if not rw.effects.may_end_sharing(dealloc, dealloc.operands[0]):
         rw.erase(dealloc)
         rw.replace(op, cast_to(op.source, op.result.type, rw))
 

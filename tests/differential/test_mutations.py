@@ -15,6 +15,7 @@ from irstore.rewrite.effects import Effects
 MUTATIONS = {
     "elide-clone: no free in between": (generators.clones, Effects, "may_free", False, "after free|double free"),
     "elide-clone: the cast is safe": (generators.clones, clones, "casts_safely", True, "is not a memref"),
+    "elide-clone: the free ends no sharing": (generators.conversions, Effects, "may_end_sharing", False, "has results"),
     "load-of-to-buffer: no write in between": (
         generators.conversions,
         Effects,

@@ -59,6 +59,61 @@ def test_a_buffer_stands_for_its_tensor_only_while_it_is_unchanged(between, fire
     assert ("to_buffer" not in rewritten(function(body, ARGUMENTS, M))) == fires
 
 
+def in_a_branch(lines, type, filler=0):
+    """The last line defines `%{}`, which here comes out of a branch."""
+    yielded = f"{padding(filler, tag='q')}{lines.format('inner')}\nscf.yield %inner : {type}"
+    return f"%{{}} = scf.if %p -> ({type}) {{{{\n{yielded}\n}}}} else {{{{\n{yielded}\n}}}}"
+
+
+PLACES = {
+    "beside it": lambda line, type: line,
+    "far from it": lambda line, type: padding(50, tag=type[0] + "a") + line + "\n" + padding(50, tag=type[0] + "b"),
+    "in a branch": in_a_branch,
+    "in a big region": lambda line, type: in_a_branch(line, type, 200),
+}
+
+
+@pytest.mark.parametrize("around", [str, loop, big_loop])
+@pytest.mark.parametrize("place", PLACES.values(), ids=PLACES)
+@pytest.mark.parametrize(
+    ("source", "freed", "read", "fires"),
+    [
+        ("%m", "%c", "%c", False),
+        ("%m", "%m", "%m", False),
+        ("%local", "%local", "%local", False),
+        ("%fresh", "%fresh", "%fresh", False),
+        ("%m", "%m", "%other", False),
+        ("%m", "%c", "%other", True),
+    ],
+)
+def test_a_dealloc_stays_if_it_keeps_a_tensors_buffer_apart(source, freed, read, fires, place, around):
+    to_tensor = place(f"%{{}} = bufferization.to_tensor {read} : {M} to tensor<4xf32>", "tensor<4xf32>").format("read")
+    to_buffer = place(f"%{{}} = bufferization.to_buffer %read : tensor<4xf32> to {M}", M).format("b")
+    clone = f"%c = bufferization.clone {source} : {M} to {M}"
+    first, second = (clone, to_tensor) if read == "%c" else (to_tensor, clone)
+    body = f"""%local = memref.alloc() : {M}
+        {STORE.format("%local")}
+        {first}
+        {second}
+        %e = memref.load %c[%i] : {M}
+        memref.dealloc {freed} : {M}
+        {to_buffer}
+        {STORE.format(source if freed == "%c" else "%c")}
+        some.use %b, %e"""
+    text = function(f"{PROLOGUE}{around(body)}\nreturn", ARGUMENTS)
+    assert ("bufferization.clone" not in rewritten(text.replace("%out[", "%private["))) == fires
+
+
+def test_a_dealloc_goes_if_every_to_buffer_comes_before_it():
+    body = f"""%b = bufferization.to_buffer %t : tensor<4xf32> to {M}
+        some.use %b
+        %c = bufferization.clone %b : {M} to {M}
+        %read = bufferization.to_tensor %c : {M} to tensor<4xf32>
+        memref.dealloc %c : {M}
+        return %read : tensor<4xf32>"""
+    assert "bufferization.clone" not in rewritten(function(body, ARGUMENTS, "tensor<4xf32>"))
+
+
 @pytest.mark.parametrize("filler", [0, 200])
 @pytest.mark.parametrize(("later", "fires"), [("", True), (STORE.format("%b"), False)])
 def test_a_store_later_in_a_loop_comes_before_the_next_load(filler, later, fires):

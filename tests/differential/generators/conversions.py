@@ -72,6 +72,18 @@ class Conversions(Memrefs):
         self.to_buffer(tensor)
         self.load(self.buffers[-1])
 
+    def outliving_tensor(self):
+        """It is read from a clone or its source, and made a buffer once one of the two is freed."""
+        source = self.owned()
+        freed, kept = self.random.sample([source, self.clone(source)], 2)
+        self.tensors.append(tensor := self.read(self.pick(freed, freed, kept), ""))
+        self.load(kept)
+        self.free(freed)
+        self.to_buffer(tensor)
+        buffer = self.buffers[-1]
+        self.pick(self.write, self.write, self.free)(kept)
+        self.load(buffer)
+
     def dense(self):
         rows = [[self.random.randrange(100) for _ in range(self.shape[-1])] for _ in range(self.shape[0])]
         literal = rows if len(self.shape) == 2 else rows[0]
@@ -157,7 +169,7 @@ class Conversions(Memrefs):
         weights = COMMON | _CROSSINGS | weights
         if self.portable:
             # One-Shot Bufferize gives no meaning to a write or a free after `to_tensor`.
-            weights |= dict.fromkeys(("write", "free", "dealloc_tensor", "short_lived_clone", "window"), 0)
+            weights |= dict.fromkeys(_WRITES_OR_FREES, 0)
         self.weights = weights
         self.steps(weights, self.random.randint(3, 8))
         self.extract()
@@ -165,11 +177,13 @@ class Conversions(Memrefs):
         return self.finish(pipeline)
 
 
+_WRITES_OR_FREES = ("write", "free", "dealloc_tensor", "short_lived_clone", "outliving_tensor", "window")
 _CROSSINGS = {
     "to_tensor": 3,
     "to_buffer": 4,
     "round_trip": 4,
     "overwritten_buffer": 4,
+    "outliving_tensor": 2,
     "dense": 1,
     "tensor_cast": 2,
     "extract": 2,
