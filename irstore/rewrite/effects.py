@@ -11,7 +11,7 @@ from ..ir.form import FREE, UNKNOWN, WRITE, WRITE_GLOBAL
 from ..ir.graph import Operation, Region, Seal, Value, flatten
 from ..ir.text import symbol_name
 from .context import ARGUMENT, FRESH, OTHER, Captured, CrossesBoundary, Summary
-from .conversions import Conversion, Conversions
+from .conversions import Conversions
 from .editor import Editor
 from .finder import Finder
 from .writable import Overwriters
@@ -153,23 +153,22 @@ class Effects:
 
         Only the free then keeps the two buffers from being one.
         """
+        if self._whole_function and not self._conversions.exist(ToBuffer):  # as in most
+            return False
         root = self.root(buffer)
         if root.op and root.op.block is free.block and self.root_kind(root) == FRESH:
             was_read = self._converts(root.op, free, {(ToTensor, tag) for tag in self._tags_of_aliases(root)})
         else:
-            was_read = self._function_holds(ToTensor)
-        if not was_read or not self._function_holds(ToBuffer):
+            was_read = not self._whole_function or self._conversions.exist(ToTensor)
+        if not was_read:
             return False
+        if not self._whole_function:
+            raise CrossesBoundary
         return self._editor.root.regions[0].open_blocks != [free.block] or self._converts(free, None, {ToBuffer})
 
     def _converts(self, first: Operation, end: Operation | None, tags: set[Hashable]) -> bool:
         ops = filter(self._finder.matters, self._finder.span(first.next, end, tags))
         return any(not tags.isdisjoint(self._conversions.tags(op)) for op in ops)
-
-    def _function_holds(self, kind: Conversion) -> bool:
-        if not self._whole_function:
-            raise CrossesBoundary
-        return self._conversions.exist(kind)
 
     def may_store_global(self, first: Operation, second: Operation, name: str) -> bool:
         """Whether something between the two, other than `second` itself, may write this global."""
@@ -192,7 +191,8 @@ class Effects:
         roots = set(map(self.root, written))
         flags = [FREE, UNKNOWN] if effects & UNKNOWN else [FREE] if effects & FREE else []
         stored = self._stored_globals(op) if effects & WRITE_GLOBAL else []
-        return {*flags, *kinds, *roots, *map(self.root_kind, roots), *stored, *self._conversions.tags(op)}
+        converted = self._conversions.tags(op) if op.regions or isinstance(op, (ToBuffer, ToTensor)) else ()
+        return {*flags, *kinds, *roots, *map(self.root_kind, roots), *stored, *converted}
 
     def _stored_globals(self, op: Operation) -> list[Hashable]:
         ops, seals = [op], list[Seal]()
