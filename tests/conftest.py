@@ -1,6 +1,7 @@
 import pytest
 
 import irstore
+from irstore.ir.declare import DECLARED, FORMS
 from irstore.ir.graph import NO_USES
 
 
@@ -12,6 +13,15 @@ def isolated(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     yield
     assert not NO_USES
+
+
+@pytest.fixture
+def own_declarations():
+    """Forget the ops that a test declares in its own dialects."""
+    yield
+    for name in [name for name in DECLARED if name.startswith(("loose.", "cell."))]:
+        del DECLARED[name]
+    FORMS.clear()
 
 
 @pytest.fixture

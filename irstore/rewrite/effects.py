@@ -148,14 +148,14 @@ class Effects:
         ops = filter(self._finder.matters, self._between(first, second, self._tags_of_writers(buffer)))
         return any(self._may_write(op, buffer) for op in ops)
 
-    def may_end_sharing(self, free: Operation, buffer: Value) -> bool:
-        """Whether a tensor may be read from the buffer before it is freed, and be made a buffer after.
+    def may_end_sharing(self, free: Operation) -> bool:
+        """Whether a tensor may be read from a `memref.dealloc`'s buffer before it, and be made a buffer after.
 
         Only the free then keeps the two buffers from being one.
         """
         if self._whole_function and not self._conversions.exist(ToBuffer):  # as in most
             return False
-        root = self.root(buffer)
+        root = self.root(free.operands[0])
         if root.op and root.op.block is free.block and self.root_kind(root) == FRESH:
             was_read = self._converts(root.op, free, {(ToTensor, tag) for tag in self._tags_of_aliases(root)})
         else:

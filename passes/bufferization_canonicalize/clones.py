@@ -77,7 +77,7 @@ def elide_clone(op: Clone, rw: Rewriter) -> None:
     dealloc = _redundant_dealloc(op, rw)
     if not dealloc or not rw.effects.precedes(op, dealloc) or rw.effects.may_change(op, dealloc, op.source, op.result):
         return
-    if not rw.effects.may_end_sharing(dealloc, dealloc.operands[0]):
+    if not rw.effects.may_end_sharing(dealloc):
         rw.erase(dealloc)
         rw.replace(op, cast_to(op.source, op.result.type, rw))
 

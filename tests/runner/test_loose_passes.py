@@ -11,7 +11,6 @@ import pytest
 from support import function, rewritten
 
 import irstore
-from irstore.ir import declare
 from irstore.ir.declare import Op, attribute, operand, operand_list, result, result_list
 from irstore.ir.form import READ, WRITE, Form, Style
 from irstore.ir.graph import Block, Operation, Region, Value
@@ -20,13 +19,7 @@ from irstore.rewrite import Pass, Rewriter, rewrite
 
 TEXT = function("%a = loose.pair %x, %x : f32, f32 -> f32\nreturn %a : f32", "%x: f32", "f32")
 
-
-@pytest.fixture(autouse=True)
-def own_declarations():
-    yield
-    for name in [name for name in declare.DECLARED if name.startswith("loose.")]:
-        del declare.DECLARED[name]
-    declare.FORMS.clear()
+pytestmark = pytest.mark.usefixtures("own_declarations")
 
 
 def declare_pair(**members):

@@ -4,7 +4,6 @@ import pytest
 from support import function
 
 import irstore
-from irstore.ir import declare
 
 CELL = """
 from functools import cache
@@ -57,13 +56,7 @@ return %a, %sum : f32, i8""",
     "(f32, i8)",
 )
 
-
-@pytest.fixture(autouse=True)
-def own_declarations():
-    yield
-    for name in ("cell.peek", "cell.poke"):
-        del declare.DECLARED[name]
-    declare.FORMS.clear()
+pytestmark = pytest.mark.usefixtures("own_declarations")
 
 
 def run_cell(cell, store):
